@@ -1,0 +1,10 @@
+//! `ucmtrace lts`.
+
+use super::Outcome;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args) -> anyhow::Result<Outcome> {
+    anyhow::bail!("this command is not available")
+}

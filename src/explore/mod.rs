@@ -1,0 +1,6 @@
+//! Breadth-first search of a system's states, layer by layer, on all cores.
+
+mod question;
+pub mod symbolic;
+
+pub use question::{Answer, Answers, Options, Purpose, Question};

@@ -1,0 +1,1 @@
+//! The search of states that have a symbolic part.

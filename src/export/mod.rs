@@ -1,0 +1,1 @@
+//! Suites and traces in other people's formats.

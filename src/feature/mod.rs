@@ -1,0 +1,1 @@
+//! Feature, class and integration tests from UML diagrams.

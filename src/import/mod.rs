@@ -1,0 +1,31 @@
+//! Foreign files as `.ucm` text. One checker then reads every model, and `convert` shows exactly what was read.
+
+pub mod graphwalker;
+pub mod jucm;
+pub mod uml;
+mod writer;
+
+use std::path::Path;
+
+pub use writer::{Imported, Remark, name, quoted};
+
+/// What the importers need to be told where a file leaves it open.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    #[command(flatten)]
+    pub uml: uml::Options,
+    #[command(flatten)]
+    pub graphwalker: graphwalker::Options,
+}
+
+/// Translates a file that its extension shows to be foreign; `None` for `.ucm` text.
+pub fn import(path: &Path, bytes: &[u8], options: &Options) -> Option<Imported> {
+    let extension = path.extension()?.to_str()?.to_lowercase();
+    match extension.as_str() {
+        "jucm" => Some(jucm::import(bytes)),
+        "json" | "graphml" => Some(graphwalker::import(path, bytes, &options.graphwalker)),
+        other if uml::EXTENSIONS.contains(&other) => Some(uml::import(path, bytes, &options.uml)),
+        _ => None,
+    }
+}

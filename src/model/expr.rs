@@ -1,0 +1,130 @@
+//! Typed expressions.
+
+use std::sync::Arc;
+
+use super::{AttributeId, BindingId, DefinitionId, MapId, NodeId, Span, Type, Value};
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: Arc<ExprKind>,
+    /// Arithmetic has type `Int` or `Real`, never a range.
+    pub ty: Type,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Constant(Value),
+    Attribute(AttributeId),
+    Binding(BindingId),
+    /// Entry `n` of the enclosing protocol's `lets`, evaluated where it is used.
+    Named(usize),
+    /// The number, from 0, of the running instance among all instances of its map.
+    /// It indexes generated attributes that each instance needs its own copy of.
+    Instance,
+    /// Whether a token rests at the node, or anywhere inside it if it is a stub.
+    At(MapId, NodeId, Instances),
+    /// The value after the step of an attribute or a part of one. Its indexes read the state before.
+    Next(Expr),
+    Not(Expr),
+    Negate(Expr),
+    /// The operands of `==` and `!=` have one type, up to the ranges of integers.
+    /// Those of the other operators are both integers or both reals.
+    Binary(BinaryOp, Expr, Expr),
+    /// Both branches have the type of the whole, up to the ranges of integers.
+    If(Expr, Expr, Expr),
+    Quantified(Quantifier, BindingId, Expr),
+    /// `let x = value in body`; the value is evaluated first.
+    Let(BindingId, Expr, Expr),
+    /// An argument outside its parameter's type is a `range` fault.
+    Call(DefinitionId, Vec<Expr>),
+    /// An item of an array, or of a list counted from its head.
+    Index(Expr, Expr),
+    Field(Expr, usize),
+    /// An uninterpreted function at a point. A point outside its domain is an `index` fault.
+    Apply(Expr, Vec<Expr>),
+    List(ListRead, Expr),
+    /// The items of an array or list, or the fields of a record, each of its part's type up to ranges.
+    Items(Vec<Expr>),
+    /// `#name(args)`; each argument is symbolic or an integer.
+    Term(Arc<str>, Vec<Expr>),
+    /// The operand as a value of this expression's type: an integer as a real, one value
+    /// repeated to fill an array, a list as one of another capacity, and so within parts.
+    /// A list that does not fit is a `range` fault; ranges of integers are not checked.
+    Convert(Expr),
+}
+
+/// The instances of a map that [`ExprKind::At`] looks at.
+#[derive(Debug)]
+pub enum Instances {
+    All,
+    /// Those whose map parameters have these values.
+    With(Vec<Expr>),
+    /// The one with this [`ExprKind::Instance`] number.
+    Numbered(Expr),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    Implies,
+    Or,
+    And,
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantifier {
+    Forall,
+    Exists,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListRead {
+    Len,
+    Empty,
+    Head,
+    Tail,
+}
+
+impl Expr {
+    pub fn new(kind: ExprKind, ty: Type, span: Span) -> Self {
+        Self { kind: Arc::new(kind), ty, span }
+    }
+
+    /// The direct operands, in the order of evaluation.
+    pub fn operands(&self) -> Vec<&Expr> {
+        use ExprKind::*;
+        match &*self.kind {
+            Constant(_) | Attribute(_) | Binding(_) | Named(_) | Instance | At(_, _, Instances::All) => vec![],
+            Next(a) | Not(a) | Negate(a) | Quantified(_, _, a) | Field(a, _) | List(_, a) | Convert(a) => vec![a],
+            At(_, _, Instances::Numbered(a)) => vec![a],
+            Binary(_, a, b) | Let(_, a, b) | Index(a, b) => vec![a, b],
+            If(a, b, c) => vec![a, b, c],
+            Call(_, all) | Items(all) | Term(_, all) | At(_, _, Instances::With(all)) => all.iter().collect(),
+            Apply(function, args) => std::iter::once(function).chain(args).collect(),
+        }
+    }
+
+    /// Whether this expression or one inside it passes `test`. Definitions and `lets` are not entered.
+    pub fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
+        test(self) || self.operands().into_iter().any(|operand| operand.any(test))
+    }
+
+    /// The operands of a chain of `&&`, left to right.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        match &*self.kind {
+            ExprKind::Binary(BinaryOp::And, left, right) => [left.conjuncts(), right.conjuncts()].concat(),
+            _ => vec![self],
+        }
+    }
+}

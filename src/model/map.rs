@@ -1,0 +1,149 @@
+//! Use Case Maps: nodes, the edges between them, and plug-ins.
+
+use super::{AgentId, BindingId, EdgeId, Expr, MapId, NodeId, ProtocolId, Span, Table};
+
+#[derive(Clone, Debug)]
+pub struct Map {
+    pub name: String,
+    pub params: Vec<BindingId>,
+    /// Runs once for every value of its parameters.
+    pub is_root: bool,
+    pub nodes: Table<NodeId, Node>,
+    /// In the order written, which is the order of a fork's branches.
+    pub edges: Table<EdgeId, Edge>,
+    /// Component boxes that an imported file draws, with their width and height.
+    pub boxes: Vec<(AgentId, Placement, (i32, i32))>,
+    /// Made for channels or timers, and never drawn.
+    pub generated: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// A responsibility is named after its protocol, and a trigger after its place.
+    pub name: String,
+    pub kind: NodeKind,
+    /// A token may stay here for ever.
+    pub idle: bool,
+    /// The name in an imported file, where that is not `name`.
+    pub label: Option<String>,
+    /// The id in an imported file.
+    pub original_id: Option<String>,
+    pub placement: Option<Placement>,
+    /// The component that an imported file draws it in.
+    pub component: Option<AgentId>,
+    /// Part of the expansion of another node, and drawn as plain path.
+    pub generated: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Placement {
+    pub x: i32,
+    pub y: i32,
+}
+
+#[derive(Clone, Debug)]
+pub enum NodeKind {
+    /// In a root map it holds a token at first if `armed`. Another path may lead into it.
+    Start {
+        guard: Option<Expr>,
+        armed: bool,
+    },
+    /// The token goes on along the edges out of it, if any, and out of the stub, if that has a way.
+    End {
+        condition: Option<Expr>,
+    },
+    /// With `may`, the step may never be taken.
+    Do {
+        call: Call,
+        may: bool,
+    },
+    OrFork,
+    OrJoin,
+    Point,
+    AndFork,
+    AndJoin,
+    Wait(Box<Wait>),
+    Trigger(NodeId),
+    Stub {
+        plugins: Vec<Plugin>,
+        selection: Selection,
+    },
+}
+
+/// A protocol with its arguments; `None` is chosen freely.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub protocol: ProtocolId,
+    /// One for each parameter.
+    pub args: Vec<Option<Expr>>,
+}
+
+/// A waiting place or a timer.
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub trigger: Option<Trigger>,
+    pub condition: Option<Expr>,
+    pub call: Option<Call>,
+    pub is_timer: bool,
+    /// For a timer with a duration, that duration in milliseconds, and the condition that it has run out.
+    pub expiry: Option<(Expr, Expr)>,
+    /// A generated protocol that applies with every step that takes a token from here.
+    pub on_leave: Option<Call>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    Transient,
+    Persistent,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plugin {
+    pub map: MapId,
+    pub guard: Guard,
+    /// One for each parameter. Each is read wherever the plug-in reads its parameter, with the
+    /// enclosing map's parameters and `Instance`; one outside its type is a `range` fault.
+    pub args: Vec<Expr>,
+    /// A generated protocol that applies in the step that starts this plug-in. It makes the stub a choice.
+    pub on_entry: Option<Call>,
+    pub span: Span,
+}
+
+/// Which of the plug-ins whose guard holds are started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selection {
+    All,
+    First,
+}
+
+#[derive(Clone, Debug)]
+pub enum Guard {
+    Always,
+    When(Expr),
+    Else,
+}
+
+#[derive(Clone, Debug)]
+pub struct Edge {
+    pub from: NodeId,
+    pub to: NodeId,
+    /// Only on a branch of an OR-fork or a timeout path.
+    pub guard: Guard,
+    pub is_timeout: bool,
+    /// Out of a stub: the end points, as (position in `plugins`, node), whose tokens leave this way.
+    pub exits: Vec<(usize, NodeId)>,
+    /// Into a stub: the start points, likewise, that get a token.
+    pub entries: Vec<(usize, NodeId)>,
+    /// Free text on a branch, which means nothing.
+    pub label: Option<String>,
+    pub span: Span,
+}
+
+impl Node {
+    /// The name that people know the node by.
+    pub fn title(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.name)
+    }
+}

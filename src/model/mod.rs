@@ -1,0 +1,147 @@
+//! The checked project: names are resolved, expressions typed, and conveniences such as
+//! channels and timers are already plain attributes and protocols.
+
+mod expr;
+mod ids;
+mod map;
+mod protocol;
+mod source;
+mod types;
+mod value;
+
+pub use expr::{BinaryOp, Expr, ExprKind, Instances, ListRead, Quantifier};
+pub use ids::*;
+pub use map::{Call, Edge, Guard, Map, Node, NodeKind, Placement, Plugin, Selection, Trigger, Wait};
+pub use protocol::{AgentRef, Delivery, Effect, End, Message, Pace, Protocol};
+pub use source::{Diagnostic, Location, Severity, SourceFile, Sources, Span};
+pub use types::{Enumeration, Record, Type};
+pub use value::{Number, Value};
+
+/// A whole project, ready to be lowered, drawn or replayed.
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    pub sources: Sources,
+    /// Constants by name, after `-D`. Expressions hold their values already.
+    pub constants: Vec<(String, Type, Value)>,
+    pub agents: Table<AgentId, Agent>,
+    pub attributes: Table<AttributeId, Attribute>,
+    pub bindings: Table<BindingId, Binding>,
+    pub definitions: Table<DefinitionId, Definition>,
+    pub protocols: Table<ProtocolId, Protocol>,
+    pub maps: Table<MapId, Map>,
+    pub channels: Vec<Channel>,
+    pub assumptions: Vec<Expr>,
+    pub invariants: Vec<Property>,
+    pub goals: Vec<Property>,
+    pub responses: Vec<Response>,
+    pub guides: Vec<Guide>,
+    pub scenarios: Vec<Scenario>,
+    /// States that the model cannot represent. Reaching one makes a run inconclusive.
+    pub limits: Vec<Property>,
+    /// Behaviour of the original file that the model leaves out. With any, nothing "holds".
+    pub unsupported: Vec<(String, Span)>,
+}
+
+/// A component or an actor.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    /// With the names of the enclosing components: `Outer.Inner`.
+    pub name: String,
+    pub parent: Option<AgentId>,
+    pub copies: Option<usize>,
+    pub is_actor: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    /// `x` or `Outer.Inner.x`.
+    pub name: String,
+    /// Inside one array for each enclosing agent that has copies.
+    pub ty: Type,
+    /// Of type `ty` in full: a value that fills an array is already repeated.
+    pub initial: Option<Value>,
+    pub owner: Option<AgentId>,
+    /// Made for a channel, a timer or a stub, and not declared by the user.
+    pub generated: bool,
+    pub span: Span,
+}
+
+/// A parameter of a map, protocol or definition, or a quantified or `let` variable.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub name: String,
+    pub ty: Type,
+}
+
+/// A named predicate or function. It calls only earlier ones.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub name: String,
+    pub params: Vec<BindingId>,
+    pub body: Expr,
+}
+
+/// What a story needs to know of a channel: its contents are an ordinary attribute.
+#[derive(Clone, Debug)]
+pub struct Channel {
+    pub name: String,
+    /// A list, or an array of lists, of records. Field 0 is an enum of the message names.
+    pub queue: AttributeId,
+    /// For each item of that enum, the record fields that hold the message's arguments.
+    pub fields: Vec<Vec<usize>>,
+    pub reordering: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Property {
+    pub name: String,
+    pub condition: Expr,
+    pub span: Span,
+}
+
+/// `response name: stimulus leads_to reaction`.
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub name: String,
+    pub stimulus: Expr,
+    pub reaction: Expr,
+    pub span: Span,
+}
+
+/// A test purpose: what a test must pass in order, and what it must avoid throughout.
+#[derive(Clone, Debug)]
+pub struct Guide {
+    pub name: String,
+    pub waypoints: Vec<(Waypoint, Span)>,
+    pub avoided: Vec<(Waypoint, Span)>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Waypoint {
+    /// The protocol applies; the condition reads its parameters and the state before it.
+    Protocol(ProtocolId, Option<Expr>),
+    /// A token passes or reaches the node.
+    Node(MapId, NodeId),
+    State(Expr),
+}
+
+/// One expected run, with the entries of included scenarios already merged in.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub initial: Vec<(AttributeId, Expr)>,
+    pub starts: Vec<(MapId, NodeId)>,
+    pub ends: Vec<ExpectedEnd>,
+    pub preconditions: Vec<Expr>,
+    pub postconditions: Vec<Expr>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ExpectedEnd {
+    pub map: MapId,
+    pub node: NodeId,
+    pub mandatory: bool,
+}

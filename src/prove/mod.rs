@@ -1,0 +1,1 @@
+//! Choosing a method for a question, and proofs for unbounded data.

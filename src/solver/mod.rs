@@ -1,0 +1,1 @@
+//! Satisfiability of formulas. The only module that names Z3.

@@ -1,0 +1,1 @@
+//! Test suites: coverage, selection and concrete values.

@@ -1,0 +1,1 @@
+//! From `.ucm` text to a checked model.
