@@ -1,1 +1,7 @@
-//! Test suites: coverage, selection and concrete values.
+//! Test suites: what to cover, the runs that cover it, and what a tester does along each.
+
+mod document;
+mod tree;
+
+pub use document::*;
+pub use tree::*;
