@@ -28,6 +28,9 @@ pub struct Step {
     pub messages: Vec<Message>,
     /// Every attribute after the step.
     pub state: Values,
+    /// What the step changed, in the model's syntax: `a[2]` and its new value.
+    #[serde(default)]
+    pub changes: IndexMap<String, String>,
     /// All states that the steps so far can lead to. In a trace of over 200 steps only the last has one.
     pub formula: Option<String>,
     /// The step in a few words: the protocol with its arguments, or what happened instead.
