@@ -15,6 +15,9 @@ pub struct Trace {
     pub initial: Values,
     /// Where tokens rest before the first step.
     pub tokens: Vec<Token>,
+    /// The edges that they ran along to get there.
+    #[serde(default)]
+    pub edges: Vec<Edge>,
     pub steps: Vec<Step>,
 }
 
@@ -28,9 +31,8 @@ pub struct Step {
     pub messages: Vec<Message>,
     /// Every attribute after the step.
     pub state: Values,
-    /// What the step changed, in the model's syntax: `a[2]` and its new value.
     #[serde(default)]
-    pub changes: IndexMap<String, String>,
+    pub changes: Vec<Change>,
     /// All states that the steps so far can lead to. In a trace of over 200 steps only the last has one.
     pub formula: Option<String>,
     /// The step in a few words: the protocol with its arguments, or what happened instead.
@@ -46,6 +48,25 @@ pub struct Step {
     pub time: Option<u64>,
     /// Where tokens rest after the step.
     pub tokens: Vec<Token>,
+    /// The edges that tokens ran along, in order.
+    #[serde(default)]
+    pub edges: Vec<Edge>,
+}
+
+/// A cell that a step changed, in the model's syntax.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    /// Such as `C[1].a[2]`.
+    pub name: String,
+    pub old: String,
+    pub new: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Edge {
+    pub map: String,
+    /// The edge's position in its map.
+    pub edge: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

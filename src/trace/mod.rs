@@ -2,4 +2,4 @@
 
 mod document;
 
-pub use document::{Message, Step, Token, Trace, Values};
+pub use document::{Change, Edge, Message, Step, Token, Trace, Values};
