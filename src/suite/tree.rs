@@ -29,15 +29,17 @@ pub struct Stimulus {
     pub next: usize,
 }
 
-/// Takes the next message. The first answer that fits it is followed; if none does, the test fails.
+/// Takes the next message. The first answer that fits it is followed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Wait {
     pub answers: Vec<Answer>,
+    /// Where to go after any other message. With none, that fails the test.
+    pub otherwise: Option<usize>,
     /// Where to go if no message comes in time. With none, that fails the test.
     pub silence: Option<usize>,
     /// Milliseconds that the model lets pass here. The tester waits for these plus its own response time.
     pub millis: u64,
-    /// The wait is for silence that must last exactly `millis`, so no response time is added.
+    /// The wait is for silence until a timer runs out. It ends a tolerance short of `millis`, and adds no response time.
     pub exact: bool,
     /// The position in `answers` of what the test's trace does; none if that is silence, or if the node is off the trace.
     pub aim: Option<usize>,
