@@ -3,7 +3,15 @@
 //! A move is one whole step, with every fork, join, trigger and static stub on its way already
 //! passed. It names the guards and protocols that it needs, but never evaluates one.
 
-use crate::model::{Call, EdgeId, Expr, MapId, NodeId, Table, Value, ids};
+mod flow;
+mod graph;
+mod lanes;
+mod nodes;
+mod steps;
+
+pub use lanes::Lanes;
+
+use crate::model::{Call, Diagnostic, EdgeId, Expr, MapId, Model, NodeId, NodeKind, Table, Value, ids};
 
 ids!(InstanceId, MoveId, PlaceId);
 
@@ -104,6 +112,43 @@ pub enum Via {
     Pass(InstanceId, NodeId),
     /// A token comes to a node where tokens rest; the same step may take it further.
     Arrive(InstanceId, NodeId),
+}
+
+impl Control {
+    /// Fails on a cycle with no place to rest, and on maps with more moves than the stated limit.
+    pub fn new(model: &Model) -> Result<Control, Vec<Diagnostic>> {
+        let graph = graph::Graph::new(model).map_err(|error| vec![error])?;
+        let cycles = graph.restless_cycles();
+        if !cycles.is_empty() {
+            return Err(cycles);
+        }
+        steps::unfold(graph).map_err(|error| vec![error])
+    }
+
+    /// Whether what the place holds may stay there for ever.
+    pub fn is_idle(&self, model: &Model, place: PlaceId) -> bool {
+        let Place { instance, node, holds } = self.places[place];
+        let node = &model.maps[self.instances[instance].map].nodes[node];
+        match node.kind {
+            _ if node.idle || holds == Holds::Triggers => true,
+            NodeKind::Do { may, .. } => may,
+            NodeKind::Start { .. } => holds == Holds::Tokens(None) && self.instances[instance].is_root(),
+            _ => false,
+        }
+    }
+}
+
+impl Instance {
+    pub fn is_root(&self) -> bool {
+        matches!(self.origin, Origin::Root(_))
+    }
+}
+
+impl Move {
+    /// The user's protocol that applies, if one does.
+    pub fn call(&self, model: &Model) -> Option<&(InstanceId, Call)> {
+        self.calls.iter().find(|(_, call)| !model.protocols[call.protocol].generated)
+    }
 }
 
 impl Need {
