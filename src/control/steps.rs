@@ -7,7 +7,7 @@ use super::flow::{Flow, Runner};
 use super::graph::{Graph, Hop};
 use super::{Control, Holds, InstanceId, Move, Place, PlaceId, Test, Via};
 use crate::model::{
-    BinaryOp, Diagnostic, EdgeId, Expr, ExprKind, Guard, Id, NodeKind, Plugin, Selection, Table, Value, Wait,
+    Armed, BinaryOp, Diagnostic, EdgeId, Expr, ExprKind, Guard, Id, NodeKind, Plugin, Selection, Table, Value, Wait,
 };
 
 /// The most sets of plug-ins that one stub may start.
@@ -19,13 +19,11 @@ type Flows = Result<Vec<Flow>, Diagnostic>;
 
 /// Every move from every place that tokens can reach, depth first, so that a path's places are neighbours.
 pub fn unfold(graph: Graph) -> Result<Control, Diagnostic> {
-    let roots = graph.instances.entries().filter(|(_, instance)| instance.is_root());
-    let starts = roots.flat_map(|(instance, _)| {
-        let armed = graph
-            .map(instance)
-            .nodes
-            .entries()
-            .filter(|(_, node)| matches!(node.kind, NodeKind::Start { armed: true, .. }));
+    let starts = graph.instances.entries().flat_map(|(instance, running)| {
+        let armed = graph.map(instance).nodes.entries().filter(|(_, node)| match node.kind {
+            NodeKind::Start { armed, .. } => armed == Armed::Always || armed == Armed::InRoot && running.is_root(),
+            _ => false,
+        });
         armed.map(move |(node, _)| Hop { instance, node, way: None })
     });
     let starts = starts.collect();

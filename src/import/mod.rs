@@ -4,6 +4,7 @@ pub mod graphwalker;
 pub mod jucm;
 pub mod uml;
 mod writer;
+mod xml;
 
 use std::path::Path;
 

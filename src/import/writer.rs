@@ -8,6 +8,8 @@ pub struct Imported {
     pub original_lines: Vec<u32>,
     /// With an error among them, the text is not read.
     pub remarks: Vec<Remark>,
+    /// How many elements of each kind the original file holds.
+    pub contents: Vec<(String, usize)>,
 }
 
 /// A message about a line, from 1, of the original file.

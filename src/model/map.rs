@@ -45,10 +45,10 @@ pub struct Placement {
 
 #[derive(Clone, Debug)]
 pub enum NodeKind {
-    /// In a root map it holds a token at first if `armed`. Another path may lead into it.
+    /// Another path may lead into it.
     Start {
         guard: Option<Expr>,
-        armed: bool,
+        armed: Armed,
     },
     /// The token goes on along the edges out of it, if any, and out of the stub, if that has a way.
     End {
@@ -70,6 +70,14 @@ pub enum NodeKind {
         plugins: Vec<Plugin>,
         selection: Selection,
     },
+}
+
+/// The instances of its map in which a start point holds a token at first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Armed {
+    Never,
+    InRoot,
+    Always,
 }
 
 /// A protocol with its arguments; `None` is chosen freely.

@@ -11,7 +11,7 @@ mod value;
 
 pub use expr::{BinaryOp, Expr, ExprKind, Instances, ListRead, Quantifier};
 pub use ids::*;
-pub use map::{Call, Edge, Guard, Map, Node, NodeKind, Placement, Plugin, Selection, Trigger, Wait};
+pub use map::{Armed, Call, Edge, Guard, Map, Node, NodeKind, Placement, Plugin, Selection, Trigger, Wait};
 pub use protocol::{AgentRef, Delivery, Effect, End, Message, Pace, Protocol};
 pub use source::{Diagnostic, Location, Severity, SourceFile, Sources, Span};
 pub use types::{Enumeration, Record, Type};
@@ -131,11 +131,17 @@ pub enum Waypoint {
 #[derive(Clone, Debug)]
 pub struct Scenario {
     pub name: String,
+    /// The name in an imported file, where that is not `name`.
+    pub label: Option<String>,
     pub initial: Vec<(AttributeId, Expr)>,
     pub starts: Vec<(MapId, NodeId)>,
     pub ends: Vec<ExpectedEnd>,
     pub preconditions: Vec<Expr>,
     pub postconditions: Vec<Expr>,
+    /// Branches to prefer, each once, in order for each OR-fork.
+    pub choices: Vec<(MapId, EdgeId)>,
+    /// A token that comes to a node where another is blocked replaces it, as in jUCMNav.
+    pub merge: bool,
     pub span: Span,
 }
 
