@@ -34,7 +34,12 @@ impl FormatArgs {
         self.wanted() && self.path().is_none()
     }
 
-    /// Writes the suite, as JSON if nothing says otherwise.
+    /// The format that was named, or that the output's extension stands for, or else JSON. None with a template.
+    pub fn format(&self) -> Option<Format> {
+        let format = self.format.or_else(|| Format::of_path(self.path()?));
+        self.template.is_none().then_some(format.unwrap_or(Format::Json))
+    }
+
     pub fn write(&self, suite: &Suite) -> Result<()> {
         let path = self.path();
         let folder = path.filter(|path| path.is_dir() || path.to_string_lossy().ends_with('/'));
@@ -61,7 +66,7 @@ impl FormatArgs {
             let source = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
             return Ok(export::render_template(suite, path, source.trim_start_matches('\u{feff}'))?);
         }
-        let format = self.format.or_else(|| Format::of_path(self.path()?)).unwrap_or(Format::Json);
+        let format = self.format().expect("there is no template");
         let garbles = format == Format::Xlsx && self.prints() && std::io::stdout().is_terminal();
         ensure!(!garbles, "a workbook cannot be shown on a terminal; give -o FILE.xlsx");
         Ok(export::export(suite, format, layout)?)

@@ -77,7 +77,8 @@ impl<'a> Lifelines<'a> {
                 events.push(Event::Action(agent, &step.summary));
             }
             for (message, number) in step.messages.iter().zip(&mut numbers) {
-                let arrow = Arrow { from: self.position(&message.from), to: self.position(&message.to), message, number };
+                let arrow =
+                    Arrow { from: self.position(&message.from), to: self.position(&message.to), message, number };
                 let queue = in_transit.entry((arrow.from, arrow.to, &message.name, &message.args)).or_default();
                 let mut settle = |outcome| match &mut events[queue.pop_front()?] {
                     Event::Send(sent, fate) => {

@@ -1,6 +1,11 @@
 //! Results as JUnit XML, which CI servers show.
 
+use itertools::Itertools;
+
 use super::text::{put, xml};
+use crate::suite::Suite;
+use crate::trace::Trace;
+use crate::verify::{Finding, Report, Verdict};
 
 /// The results for one model or job.
 #[derive(Clone, Debug)]
@@ -26,6 +31,56 @@ pub enum Status {
     /// Bad input or an inconclusive run: neither may look like a pass.
     Error,
     Skipped,
+}
+
+impl Group {
+    /// A failure for each finding, and a case for each other property and each unreached protocol.
+    pub fn of_report(name: &str, report: &Report) -> Group {
+        let open = report.reasons.join("; ");
+        let properties = report.properties.iter().filter_map(|property| match property.verdict {
+            Verdict::Holds => Some(Case::new(property.title(), Status::Passed, "")),
+            Verdict::Violated => None,
+            // A search that stops at its first finding leaves the other properties unexamined.
+            Verdict::Inconclusive if report.verdict == Verdict::Violated => {
+                Some(Case::new(property.title(), Status::Skipped, &open))
+            }
+            Verdict::Inconclusive => Some(Case::new(property.title(), Status::Error, &open)),
+        });
+        let unreached =
+            report.unreached.iter().map(|name| Case::new(format!("protocol {name}"), Status::Skipped, "unreached"));
+        let cases = report.findings.iter().map(Case::of_finding).chain(properties).chain(unreached);
+        Group { name: name.to_owned(), cases: cases.collect() }
+    }
+
+    /// A case for each item of the criteria.
+    pub fn of_coverage(suite: &Suite) -> Group {
+        let coverage = &suite.coverage;
+        let lists = [
+            (&coverage.covered, Status::Passed, ""),
+            (&coverage.unreachable, Status::Skipped, "unreachable"),
+            (&coverage.undecided, Status::Error, "undecided"),
+        ];
+        let cases = lists.into_iter().flat_map(|(items, status, word)| {
+            items
+                .iter()
+                .map(move |item| Case::new(item, status, coverage.reasons.get(item).map_or(word, String::as_str)))
+        });
+        Group { name: suite.model.clone(), cases: cases.collect() }
+    }
+}
+
+impl Case {
+    pub fn new(name: impl Into<String>, status: Status, message: &str) -> Case {
+        Case { name: name.into(), status, message: message.to_owned(), details: String::new() }
+    }
+
+    fn of_finding(finding: &Finding) -> Case {
+        let Trace { steps, .. } = &finding.trace;
+        let steps = (1..).zip(steps).map(|(number, step)| format!("{number}. {}", step.summary));
+        let details =
+            [finding.location.to_string()].into_iter().chain(finding.details.iter().cloned()).chain(steps).join("\n");
+        Case { details, ..Case::new(finding.title(), Status::Failed, &finding.message) }
+    }
 }
 
 /// It holds no times, so the same results give the same file.

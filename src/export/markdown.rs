@@ -20,7 +20,8 @@ pub fn document(suite: &Suite) -> String {
         for (label, items, separator) in facts.into_iter().filter(|(_, items, _)| !items.is_empty()) {
             put!(out, "\n**{label}:** {}", escape(&items.join(separator)));
         }
-        let rows = (1..).zip(steps::rows(suite, test)).map(|(number, row)| vec![format!("{number}"), row.step, row.expected]);
+        let rows =
+            (1..).zip(steps::rows(suite, test)).map(|(number, row)| vec![format!("{number}"), row.step, row.expected]);
         out += "\n";
         out += &table(&Sheet::new(["No.", "Steps", "Expected Results"], rows.collect()));
     }

@@ -49,7 +49,8 @@ pub fn matrix(suite: &Suite) -> Sheet {
 /// The items that are not covered come first.
 pub fn coverage(suite: &Suite) -> Sheet {
     let coverage = &suite.coverage;
-    let lists = [("undecided", &coverage.undecided), ("unreachable", &coverage.unreachable), ("covered", &coverage.covered)];
+    let lists =
+        [("undecided", &coverage.undecided), ("unreachable", &coverage.unreachable), ("covered", &coverage.covered)];
     let rows = lists.into_iter().flat_map(|(status, items)| {
         let reason = |item| coverage.reasons.get(item).cloned().unwrap_or_default();
         items.iter().map(move |item| vec![item.clone(), status.to_owned(), reason(item)])

@@ -25,13 +25,12 @@ pub fn straight_rows(test: &Test) -> Option<Vec<Row>> {
     if test.tree.iter().any(exchanges) {
         return None;
     }
-    let states = std::iter::once(&test.trace.initial).chain(test.trace.steps.iter().map(|step| &step.state));
-    let rows = test.trace.steps.iter().zip(states).map(|(step, before)| {
-        let messages = step.messages.iter().map(|message| {
-            sends(&message.from, &message.to, call(&message.name, message.args.iter().map(plain)))
-        });
-        let changed = step.state.iter().filter(|&(attribute, value)| before.get(attribute) != Some(value));
-        let values = changed.map(|(attribute, value)| format!("{attribute} = {}", plain(value)));
+    let rows = test.trace.steps.iter().map(|step| {
+        let messages = step
+            .messages
+            .iter()
+            .map(|message| sends(&message.from, &message.to, call(&message.name, message.args.iter().map(plain))));
+        let values = step.changes.iter().map(|change| format!("{} = {}", change.name, change.new));
         let expected = messages.chain(step.actions.iter().cloned()).chain(values).join("\n");
         Row { step: step.summary.clone(), expected }
     });
@@ -62,7 +61,8 @@ pub fn outcomes(suite: &Suite, wait: &Wait) -> Vec<(String, usize)> {
         (text, answer.next)
     };
     let silence = if wait.millis > 0 { format!("nothing arrives for {seconds}") } else { "nothing arrives".to_owned() };
-    wait.answers.iter().map(answer).chain(wait.silence.map(|next| (silence, next))).collect()
+    let rest = [(silence, wait.silence), ("any other message arrives".to_owned(), wait.otherwise)];
+    wait.answers.iter().map(answer).chain(rest.into_iter().filter_map(|(text, next)| Some((text, next?)))).collect()
 }
 
 fn sends(from: &str, to: &str, message: String) -> String {
@@ -84,7 +84,9 @@ impl<'a> Rows<'a> {
     fn new(suite: &'a Suite, tree: &'a [Node]) -> Self {
         let ways_in = tree.iter().flat_map(|node| match node {
             Node::Send(stimulus) => vec![stimulus.next],
-            Node::Wait(wait) => wait.answers.iter().map(|answer| answer.next).chain(wait.silence).collect(),
+            Node::Wait(wait) => {
+                wait.answers.iter().map(|answer| answer.next).chain(wait.silence).chain(wait.otherwise).collect()
+            }
             Node::Pass | Node::Inconclusive(_) => vec![],
         });
         let ways_in = ways_in.counts();

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::text::{self, call};
 use super::{Error, File, diagram, markdown, sheets, steps, ttcn3};
-use crate::suite::{Expression, Node, Pattern, Suite, Test, plain};
+use crate::suite::{Expression, Node, Pattern, Suite, Test, Wait, plain};
 
 type Escape = fn(&str) -> String;
 
@@ -102,14 +102,19 @@ fn nodes(suite: &Suite, test: &Test) -> Json {
             }
             Node::Wait(wait) => {
                 let answers = wait.answers.iter().enumerate().map(|(position, answer)| {
-                    let mut view = message(suite, answer.message, [&answer.from, &answer.to], &answer.args, answer.next);
+                    let mut view =
+                        message(suite, answer.message, [&answer.from, &answer.to], &answer.args, answer.next);
                     view["constraint"] = json!(answer.constraint);
                     view["constraint_text"] = json!(answer.constraint.as_ref().map(Expression::to_string));
                     view["aimed"] = json!(wait.aim == Some(position));
                     view
                 });
                 let answers: Json = answers.collect();
-                json!({ "kind": "wait", "answers": answers, "silence": wait.silence, "millis": wait.millis, "exact": wait.exact })
+                let Wait { otherwise, silence, millis, exact, .. } = wait;
+                json!({
+                    "kind": "wait", "answers": answers, "otherwise": otherwise,
+                    "silence": silence, "millis": millis, "exact": exact,
+                })
             }
             Node::Pass => json!({ "kind": "pass" }),
             Node::Inconclusive(reason) => json!({ "kind": "inconclusive", "reason": reason }),
@@ -130,7 +135,10 @@ fn message(suite: &Suite, message: usize, [from, to]: [&str; 2], args: &[Pattern
         };
         let value = if let Some(Expression::Literal(_, value)) = expression { Some(value) } else { None };
         let text = pattern.to_string();
-        json!({ "name": param.name, "type": param.ty, "text": text, "value": value, "capture": capture, "expression": expression })
+        json!({
+            "name": param.name, "type": param.ty, "text": text,
+            "value": value, "capture": capture, "expression": expression,
+        })
     });
     let (views, text) = (views.collect::<Json>(), call(&signature.name, args));
     json!({ "message": signature.name, "from": from, "to": to, "args": views, "text": text, "next": next })

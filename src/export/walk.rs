@@ -11,8 +11,10 @@ use crate::trace::Values;
 pub fn elements(tests: &[Test], verbose: bool) -> String {
     let mut out = String::new();
     for step in tests.iter().flat_map(|test| &test.trace.steps) {
-        let sent = step.messages.iter().filter(|message| matches!(message.delivery, Delivery::Instant | Delivery::Sent));
-        let sent = sent.map(|message| (&*message.name, if message.to == TESTER { &*message.from } else { &*message.to }));
+        let sent =
+            step.messages.iter().filter(|message| matches!(message.delivery, Delivery::Instant | Delivery::Sent));
+        let sent =
+            sent.map(|message| (&*message.name, if message.to == TESTER { &*message.from } else { &*message.to }));
         let silent = step.protocol.as_deref().filter(|_| step.messages.is_empty());
         for (name, model) in sent.chain(silent.map(|name| (name, step.by.as_deref().unwrap_or_default()))) {
             let name = if name == UNNAMED { "" } else { name };

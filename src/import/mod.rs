@@ -2,6 +2,7 @@
 
 pub mod graphwalker;
 pub mod jucm;
+mod sequence;
 pub mod uml;
 mod writer;
 mod xml;

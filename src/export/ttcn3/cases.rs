@@ -13,7 +13,8 @@ pub fn write(suite: &Suite, data: &mut Data) -> String {
     let mut out = String::new();
     for (test, name) in suite.tests.iter().zip(&names) {
         let variables = prefixed("v", test.variables.iter().map(|variable| &variable.name));
-        let scope = test.variables.iter().zip(variables).map(|(variable, name)| (&*variable.name, (name, &variable.ty)));
+        let scope =
+            test.variables.iter().zip(variables).map(|(variable, name)| (&*variable.name, (name, &variable.ty)));
         Case { out: &mut out, data, scope: scope.collect(), labels: FxHashSet::default() }.write(test, name);
     }
     put!(out, "  control {{");
@@ -50,7 +51,8 @@ impl Case<'_> {
             match node {
                 Node::Send(sent) => {
                     let args = sent.args.iter().map(|arg| self.data.argument(arg, &self.scope)).collect();
-                    let (message, jump) = (self.template(sent.message, &sent.from, &sent.to, args), self.go(position, sent.next));
+                    let (message, jump) =
+                        (self.template(sent.message, &sent.from, &sent.to, args), self.go(position, sent.next));
                     put!(self.out, "    sut.send({message});{jump}");
                 }
                 Node::Wait(wait) => self.wait(position, wait),
@@ -62,8 +64,12 @@ impl Case<'_> {
     }
 
     fn wait(&mut self, position: usize, wait: &Wait) {
-        let passing = (wait.millis > 0 || wait.exact).then(|| format!("{}.{:03} * tsp_scale", wait.millis / 1000, wait.millis % 1000));
-        let duration = passing.into_iter().chain((!wait.exact).then(|| "tsp_response".to_owned())).join(" + ");
+        let seconds = format!("{}.{:03}", wait.millis / 1000, wait.millis % 1000);
+        let duration = match (wait.exact, wait.millis) {
+            (true, _) => format!("f_short_of({seconds})"),
+            (false, 0) => "tsp_response".to_owned(),
+            (false, _) => format!("{seconds} * tsp_scale + tsp_response"),
+        };
         put!(self.out, "    t.start({duration});\n    alt {{");
         // A branch of `alt` cannot give a message back, so from the first constraint on, answers are tried on a copy.
         let simple = wait.answers.iter().take_while(|answer| answer.constraint.is_none()).count();
@@ -82,11 +88,14 @@ impl Case<'_> {
             }
             put!(self.out, "        if (match(got, {template})) {{{captures}{then} }}");
         }
-        put!(self.out, "        log(got);\n        f_end(fail, \"step {position}: the model forbids this message\");\n      }}");
-        let silence = match wait.silence {
-            Some(next) => self.go(position, next),
-            None => format!(" f_end(fail, \"step {position}: no answer in time\");"),
-        };
+        let [otherwise, silence] =
+            [(wait.otherwise, "the model forbids this message"), (wait.silence, "no answer in time")].map(
+                |(next, fault)| match next {
+                    Some(next) => self.go(position, next),
+                    None => format!(" f_end(fail, \"step {position}: {fault}\");"),
+                },
+            );
+        put!(self.out, "        t.stop; log(got);{otherwise}\n      }}");
         put!(self.out, "      [] t.timeout {{{silence} }}\n    }}");
     }
 

@@ -33,7 +33,10 @@ impl Data {
             let params = declarations.iter().map(|declaration| format!(", template {declaration}")).join("");
             let out = &mut data.definitions;
             put!(out, "  type record {record} {}", braces(&declarations));
-            put!(out, "  template Message {name}(universal charstring sender, universal charstring receiver{params}) :=");
+            put!(
+                out,
+                "  template Message {name}(universal charstring sender, universal charstring receiver{params}) :="
+            );
             put!(out, "    {{ sender, receiver, {{ {name} := {} }} }}\n", braces(&fields));
             alternatives.push(format!("{record} {name}"));
             data.messages.push((name, fields));
@@ -64,7 +67,9 @@ impl Data {
             DataType::Real => return "Rational".to_owned(),
             DataType::Text => return "universal charstring".to_owned(),
             DataType::Enum(items) => ("enumerated".to_owned(), format!(" {}", braces(item_names(items)))),
-            DataType::List(item) => (format!("record of {}", self.type_name(item, &format!("{purpose} item"))), ";".into()),
+            DataType::List(item) => {
+                (format!("record of {}", self.type_name(item, &format!("{purpose} item"))), ";".into())
+            }
             DataType::Record(fields) => ("record".to_owned(), format!(" {}", braces(self.fields(fields)))),
         };
         let name = self.names.fresh(format!("T_{}", identifier(purpose)));

@@ -4,6 +4,11 @@ use std::path::Path;
 
 use super::Imported;
 
+/// The actor that takes every edge and checks every vertex.
+pub const TESTER: &str = "Tester";
+/// The message for an element that has no name.
+pub const UNNAMED: &str = "(unnamed)";
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
 pub struct Options {}
