@@ -1,0 +1,86 @@
+//! Constructs that the model language has in another shape.
+
+use super::document::*;
+
+pub fn expand(doc: &mut Document) {
+    for node in doc.nodes.ids() {
+        let Node { kind, outs, .. } = &mut doc.nodes[node];
+        match kind {
+            Kind::Point if outs.len() > 1 => *kind = Kind::AndFork,
+            Kind::Stub(stub) if stub.bindings.is_empty() => {
+                *kind = if outs.len() > 1 { Kind::OrFork } else { Kind::Point }
+            }
+            Kind::Wait { timer: true, .. } if outs.len() == 2 => timeout(doc, node),
+            Kind::FailurePoint { .. } => failure_point(doc, node),
+            _ => continue,
+        }
+    }
+    for node in doc.nodes.ids() {
+        if overtakes_its_token(doc, node) {
+            let pause = doc.add_beside(node, "sent", Kind::WAIT);
+            doc.precede(node, pause);
+        }
+    }
+}
+
+/// In jUCMNav a timer times out at once if the condition of its timeout path holds, and in the end whether it holds
+/// or not. A regular path that is just `true` is a free choice, as at an OR-fork.
+fn timeout(doc: &mut Document, timer: NodeId) {
+    let (regular, timeout) = (doc.nodes[timer].outs[0], doc.nodes[timer].outs[1]);
+    let condition = doc.links[timeout].condition.take();
+    if doc.links[regular].condition.as_ref().is_some_and(|condition| condition.is("true")) {
+        let fork = doc.add_beside(timer, "expires", Kind::OrFork);
+        doc.precede(timer, fork);
+        doc.reroot(timeout, fork);
+        doc.links[timeout].label.get_or_insert("timeout".into());
+        return;
+    }
+    match condition {
+        Some(condition) if condition.is("true") || condition.is("else") => {
+            doc.links[timeout].condition = Some(Text::native("true", condition.line));
+        }
+        Some(condition) if !condition.is("false") => {
+            let join = doc.add_beside(timer, "expired", Kind::OrJoin);
+            doc.splice(timeout, join);
+            doc.links[timeout].condition = Some(condition);
+            doc.connect(timer, join);
+        }
+        _ => {}
+    }
+}
+
+/// With no condition it never fails. With just `true` it is a free choice, and going on comes first.
+fn failure_point(doc: &mut Document, node: NodeId) {
+    let onward = doc.nodes[node].outs[0];
+    match doc.links[onward].condition.take() {
+        Some(condition) if condition.is("true") => {
+            let (fork, end) = (doc.add_beside(node, "strikes", Kind::OrFork), doc.add_beside(node, "never", Kind::END));
+            doc.reroot(onward, fork);
+            doc.precede(node, fork);
+            let failing = doc.connect(node, end);
+            doc.links[failing].condition = Some(condition);
+        }
+        None => doc.nodes[node].kind = Kind::Point,
+        condition => doc.links[onward].condition = condition,
+    }
+}
+
+/// Whether the node triggers straight after an AND-fork, of which a later branch takes steps to come to the waiting
+/// place. jUCMNav runs that branch first. In the model the trigger would always be lost, as control takes no time.
+fn overtakes_its_token(doc: &Document, connect: NodeId) -> bool {
+    let Some(wait) = doc.triggered_by(connect) else { return false };
+    let is_instant = |node: NodeId| {
+        matches!(doc.nodes[node].kind, Kind::Point | Kind::OrJoin | Kind::AndFork | Kind::End { .. } | Kind::Connect)
+    };
+    let before = |&link: &LinkId| doc.nodes[doc.links[link].from].ins.first().copied();
+    let ways = std::iter::successors(doc.nodes[connect].ins.first().copied(), before)
+        .take(doc.maps[doc.nodes[wait].map].nodes.len());
+    let mut ways = ways.take_while(|&link| is_instant(doc.links[link].from));
+    matches!(doc.nodes[wait].kind, Kind::Wait { persistent: false, .. })
+        && ways.any(|link| {
+            let later = doc.nodes[doc.links[link].from].outs.iter().skip_while(|&&other| other != link).skip(1);
+            let later = later.map(|&other| doc.links[other].to);
+            let at_once = doc.reach_through(later.clone(), is_instant);
+            !at_once.contains(&wait) && doc.reach_through(later, |node| node != doc.links[link].from).contains(&wait)
+        })
+}
