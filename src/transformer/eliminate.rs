@@ -1,0 +1,221 @@
+//! The exact rules by which a conjunction loses one of its existential variables.
+
+use dashu_base::Abs;
+
+use crate::formula::{Bounds, Linear, Op, Sort, Substitution, Term};
+use crate::model::Number;
+use crate::solver::{Constraint, Relation, alternatives, cases, fresh, is_free, solve, variables};
+
+/// The largest range whose values are tried one by one when no other rule applies.
+const MOST_VALUES: i128 = 64;
+/// The most pairs of a lower and an upper bound that are combined for one variable.
+const MOST_PAIRS: usize = 400;
+
+pub enum Step {
+    Rewritten(Term),
+    /// The conjunction is the disjunction of these.
+    Split(Vec<Term>),
+    /// No rule applies.
+    Done,
+}
+
+/// One step towards a formula without `hidden`, to which new variables may be added.
+pub fn eliminate(parts: &[Term], hidden: &mut Vec<Term>) -> Step {
+    let uses = |variable: Term| parts.iter().copied().filter(move |&part| variables(part).contains(&variable));
+    let whole = || Term::all(parts.iter().copied());
+    let solutions = hidden
+        .iter()
+        .flat_map(|&variable| uses(variable).filter_map(move |part| Some((variable, solve(part, variable)?))));
+    if let Some((variable, value)) = solutions.min_by_key(|(_, value)| value.args().len()) {
+        let is_new = |inner: &&Term| uses(**inner).next().is_none();
+        hidden.extend(variables(value).iter().filter(is_new));
+        return Step::Rewritten(whole().replace(variable, value) & variable.bounds().contain(value));
+    }
+    let shadows = hidden.iter().filter_map(|&variable| Some((variable, Shadow::of(variable, uses(variable))?)));
+    if let Some((variable, shadow)) = shadows.min_by_key(|(_, shadow)| shadow.lower.len() * shadow.upper.len()) {
+        let others = parts.iter().copied().filter(|&part| !variables(part).contains(&variable));
+        return Step::Rewritten(Term::all(others.chain(shadow.cast(variable))));
+    }
+    let involved = || parts.iter().copied().filter(|&part| variables(part).iter().any(|inner| hidden.contains(inner)));
+    if let Some((part, options)) =
+        involved().filter_map(|part| Some((part, options(part)?))).min_by_key(|(_, options)| options.len())
+    {
+        let others = Term::all(parts.iter().copied().filter(|&other| other != part));
+        return Step::Split(options.into_iter().map(|option| others & option).collect());
+    }
+    let size = |variable: Term| match variable.sort() {
+        Sort::Bool => Some(2),
+        _ => {
+            variable.bounds().finite().and_then(|(low, high)| high.checked_sub(low)).filter(|&size| size < MOST_VALUES)
+        }
+    };
+    if let Some(variable) =
+        hidden.iter().copied().filter(|&variable| size(variable).is_some()).min_by_key(|&variable| size(variable))
+    {
+        let values: Vec<Term> = match variable.bounds().finite() {
+            Some((low, high)) => (low..=high).map(Term::int).collect(),
+            None => vec![Term::bool(false), Term::bool(true)],
+        };
+        return Step::Split(values.into_iter().map(|value| whole().replace(variable, value)).collect());
+    }
+    for variable in hidden.clone() {
+        let uses: Vec<Term> = uses(variable).collect();
+        let others = Term::all(parts.iter().copied().filter(|part| !uses.contains(part)));
+        let rewritten = match variable.sort() {
+            Sort::Symbolic => avoid(&uses),
+            Sort::Table(_) => name_entry(variable, Term::all(uses.iter().copied()), hidden),
+            _ => divide_out(variable, &uses).or_else(|| name_quotient(variable, &uses, hidden)),
+        };
+        if let Some(rewritten) = rewritten {
+            return Step::Rewritten(others & rewritten);
+        }
+        let differs = |&part: &Term| {
+            let constraint =
+                Constraint::of(part).filter(|it| it.relation == Relation::NonZero && is_linear_in(it, variable))?;
+            Some((part, constraint))
+        };
+        if let Some((part, differs)) = uses.iter().find_map(differs) {
+            let others = Term::all(parts.iter().copied().filter(|&other| other != part));
+            return Step::Split(
+                [false, true].map(|above| others & differs.side(above, Relation::Positive).term()).into(),
+            );
+        }
+    }
+    Step::Done
+}
+
+/// The ways for a compound formula, or for a literal with a choice inside, to hold.
+fn options(part: Term) -> Option<Vec<Term>> {
+    let options = alternatives(part);
+    if !options.is_empty() {
+        return Some(options);
+    }
+    let is_choice = |term: &Term| matches!(term.op(), Op::Ite | Op::Pick);
+    let choice =
+        Term::subterms([part]).into_iter().rfind(|term| is_choice(term) && !term.is_ground() && is_free(*term))?;
+    Some(cases(choice).into_iter().map(|(condition, value)| condition & part.replace(choice, value)).collect())
+}
+
+fn is_linear_in(constraint: &Constraint, variable: Term) -> bool {
+    constraint.factor(variable).is_some()
+        && constraint.sum.terms.iter().all(|(term, _)| *term == variable || !variables(*term).contains(&variable))
+}
+
+/// The bounds of a variable, which terms leave unsaid.
+fn bounds_of(variable: Term) -> impl Iterator<Item = Constraint> {
+    let Bounds { low, high } = variable.bounds();
+    [(low, true), (high, false)].into_iter().filter_map(move |(end, above)| {
+        let sum = Linear { constant: -Number::from(end?), terms: vec![(variable, Number::ONE)] };
+        Some(Constraint::new(sum, Relation::Zero, Sort::Int).side(above, Relation::NonNegative))
+    })
+}
+
+/// Fourier-Motzkin elimination, which is exact on integers if one of each two bounds has a unit factor.
+struct Shadow {
+    lower: Vec<Constraint>,
+    upper: Vec<Constraint>,
+}
+
+impl Shadow {
+    fn of(variable: Term, uses: impl Iterator<Item = Term>) -> Option<Shadow> {
+        let (mut lower, mut upper, mut has_holes) = (vec![], vec![], false);
+        let constraints = uses.map(|part| Constraint::of(part).filter(|it| is_linear_in(it, variable)));
+        for constraint in constraints.chain(bounds_of(variable).map(Some)) {
+            let constraint = constraint?;
+            match constraint.relation {
+                Relation::Zero => return None,
+                Relation::NonZero => has_holes = true,
+                _ if *constraint.factor(variable)? > Number::ZERO => lower.push(constraint),
+                _ => upper.push(constraint),
+            }
+        }
+        let units = |side: &[Constraint]| {
+            side.iter().all(|it| it.factor(variable).is_some_and(|factor| factor.clone().abs().is_one()))
+        };
+        let exact = variable.sort() == Sort::Real || units(&lower) || units(&upper);
+        let pairs = lower.len() * upper.len();
+        (pairs == 0 || (exact && !has_holes && pairs <= MOST_PAIRS)).then_some(Shadow { lower, upper })
+    }
+
+    fn cast(&self, variable: Term) -> impl Iterator<Item = Term> {
+        let weight = move |constraint: &Constraint| constraint.factor(variable).cloned().unwrap_or_default().abs();
+        itertools::iproduct!(&self.lower, &self.upper).map(move |(lower, upper)| {
+            let sum = lower.sum.scaled(&weight(upper)).plus(&weight(lower), &upper.sum);
+            let relation = if lower.relation == Relation::Positive { lower.relation } else { upper.relation };
+            Constraint::new(sum, relation, lower.sort).term()
+        })
+    }
+}
+
+/// With `a · variable + rest = 0` over integers: `a` divides `rest`, and the other uses are scaled by `a`.
+fn divide_out(variable: Term, uses: &[Term]) -> Option<Term> {
+    let linear = |&part: &Term| Constraint::of(part).filter(|it| is_linear_in(it, variable));
+    let constraints: Vec<Constraint> = uses.iter().map(linear).collect::<Option<_>>()?;
+    let equation = constraints.iter().find(|it| it.relation == Relation::Zero && it.sort == Sort::Int)?;
+    let equation = equation.side(*equation.factor(variable)? > Number::ZERO, Relation::Zero);
+    let factor = equation.factor(variable)?.clone();
+    let rest = equation.sum.clone().plus(&-factor.clone(), &Linear::of(variable));
+    let rest = if rest.terms.first().is_some_and(|(_, first)| *first < Number::ZERO) {
+        -rest.term(Sort::Int)
+    } else {
+        rest.term(Sort::Int)
+    };
+    let divides = rest.remainder(Term::int(factor.floor())).equals(Term::int(0));
+    let scaled = constraints.into_iter().chain(bounds_of(variable)).map(|constraint| {
+        let own = -constraint.factor(variable).cloned().unwrap_or_default();
+        Constraint { sum: constraint.sum.scaled(&factor).plus(&own, &equation.sum), ..constraint }.term()
+    });
+    Some(Term::all(scaled.chain([divides])))
+}
+
+/// With `(±variable + rest) % k = r`: the variable is `±(k · q + r - rest)` for a new variable `q`.
+/// This is done only if no remainder is left that mentions `q`, so it ends.
+fn name_quotient(variable: Term, uses: &[Term], hidden: &mut Vec<Term>) -> Option<Term> {
+    uses.iter().find_map(|&part| {
+        let (atom, holds) = part.literal();
+        let (Op::Is(limit), &[remainder]) = (atom.op(), atom.args()) else { return None };
+        let (Op::Remainder, &[number, divisor]) = (remainder.op(), remainder.args()) else { return None };
+        let rest =
+            Term::int(if holds { limit.floor() } else { (divisor.as_int()? == 2).then(|| 1 - limit.floor())? });
+        let quotient = fresh((part, Term::all(uses.iter().copied())), Sort::Int, Bounds::ANY);
+        let value = solve(number.equals(quotient * Term::int(divisor.as_int()?) + rest), variable)?;
+        let others = Term::all(uses.iter().copied().filter(|&other| other != part));
+        let rewritten = others.replace(variable, value) & variable.bounds().contain(value);
+        let linear =
+            |part: Term| !part.mentions(quotient) || Constraint::of(part).is_some_and(|it| is_linear_in(&it, quotient));
+        rewritten.conjuncts().into_iter().all(linear).then(|| {
+            hidden.push(quotient);
+            rewritten
+        })
+    })
+}
+
+/// A free term that only has to differ from others can be one that nobody names.
+fn avoid(uses: &[Term]) -> Option<Term> {
+    let is_built = |term: Term| {
+        Term::subterms([term])
+            .iter()
+            .all(|part| part.sort() != Sort::Symbolic || !matches!(part.op(), Op::Select | Op::Ite | Op::Pick))
+            && Term::subterms([term]).iter().all(|part| *part.op() != Op::Wrap || part.is_ground())
+    };
+    let differs = |part: &Term| match part.literal() {
+        (atom, false) => *atom.op() == Op::Equal && atom.args()[0].sort() == Sort::Symbolic && is_built(atom),
+        _ => false,
+    };
+    uses.iter().all(differs).then(|| Term::bool(true))
+}
+
+/// Names one entry that `formula` reads of a table that is only read, so that fewer reads are left.
+fn name_entry(table: Term, formula: Term, hidden: &mut Vec<Term>) -> Option<Term> {
+    let inside = Term::subterms([formula]);
+    let users: Vec<Term> = inside.into_iter().filter(|part| part.args().contains(&table)).collect();
+    if !users.iter().all(|&user| *user.op() == Op::Select && is_free(user)) {
+        return None;
+    }
+    let (read, key) = (*users.first()?, users[0].args()[1]);
+    let entry = fresh((formula, read), read.sort(), Bounds::ANY);
+    hidden.push(entry);
+    let reads = users.iter().map(|&other| (other, other.args()[1].equals(key).ite(entry, other)));
+    let mut named = Substitution::new(reads.filter(|(other, _)| !other.args()[1].mentions(table)));
+    Some(named.apply(formula))
+}

@@ -1,0 +1,141 @@
+//! Projection: a formula about fewer variables, which holds where the others have some values.
+
+use super::eliminate::{Step, eliminate};
+use super::simplify::{simplify, union, without_quantifiers};
+use crate::formula::{Op, Substitution, Term};
+use crate::solver::{Region, by_entries, fresh, open, pin, slices, variables};
+
+/// Case splits after which the variables that are left stay under an `exists`.
+const MOST_SPLITS: usize = 300;
+
+/// `∃ hidden. formula`, simplified.
+pub fn project(formula: Term, hidden: &[Term]) -> Term {
+    Term::all(independent_cases(formula, hidden).into_iter().map(union))
+}
+
+/// Formulas whose disjunction is `∃ hidden. formula`: the cases that elimination had to tell apart.
+pub fn project_cases(formula: Term, hidden: &[Term]) -> Vec<Term> {
+    let mut product = vec![Term::bool(true)];
+    for mut cases in independent_cases(formula, hidden) {
+        if product.len() * cases.len() > MOST_SPLITS {
+            cases = vec![union(cases)];
+        }
+        product = product.iter().flat_map(|&known| cases.iter().map(move |&case| known & case)).collect();
+    }
+    product.retain(|case| !case.is_false());
+    product
+}
+
+/// The cases of each part of `formula` that shares no variable with the rest.
+fn independent_cases(formula: Term, hidden: &[Term]) -> Vec<Vec<Term>> {
+    let (pins, rest) = propagate(formula);
+    let mut plain: Vec<Term> = pins.into_iter().filter(|&part| !mentions_any(part, hidden)).collect();
+    let mut parts = vec![];
+    for slice in slices(&rest.conjuncts()) {
+        let mut projection = Projection { splits: MOST_SPLITS, cases: vec![] };
+        projection.explore(Term::all(slice), hidden.to_vec());
+        match projection.cases[..] {
+            [] => return vec![vec![]],
+            [only] => plain.push(only),
+            _ => parts.push(projection.cases),
+        }
+    }
+    parts.push(vec![Term::all(plain)]);
+    parts
+}
+
+/// The literals that give a variable one value, and the rest of `formula` with those values in place.
+pub(super) fn propagate(mut formula: Term) -> (Vec<Term>, Term) {
+    let mut pins = vec![];
+    loop {
+        let (mut values, mut rest) = (vec![], vec![]);
+        for part in formula.conjuncts() {
+            match pin(part) {
+                // Two equations of one free term or table are not seen to conflict until one is put into the other.
+                Some(value)
+                    if *part.op() != Op::Equal || values.iter().all(|known: &(Term, Term)| known.0 != value.0) =>
+                {
+                    values.push(value);
+                    pins.push(part);
+                }
+                _ => rest.push(part),
+            }
+        }
+        if values.is_empty() {
+            return (pins, formula);
+        }
+        let mut values = Substitution::new(values);
+        formula = Term::all(rest.into_iter().map(|part| values.apply(part)));
+    }
+}
+
+fn mentions_any(term: Term, hidden: &[Term]) -> bool {
+    variables(term).iter().any(|variable| hidden.contains(variable))
+}
+
+struct Projection {
+    splits: usize,
+    cases: Vec<Term>,
+}
+
+impl Projection {
+    fn explore(&mut self, mut formula: Term, mut hidden: Vec<Term>) {
+        loop {
+            formula = unfold(formula, &mut hidden);
+            let parts = formula.conjuncts();
+            hidden.retain(|variable| parts.iter().any(|&part| variables(part).contains(variable)));
+            match eliminate(&parts, &mut hidden) {
+                Step::Rewritten(next) => formula = next,
+                Step::Split(options) if options.len() <= self.splits => {
+                    let Some(region) = Region::of(&parts) else { return };
+                    self.splits -= options.len();
+                    for option in options.into_iter().filter(|&option| region.with(&[option]).is_some()) {
+                        let (mut pins, rest) = propagate(option);
+                        pins.retain(|&part| !mentions_any(part, &hidden));
+                        self.explore(Term::all(pins) & rest, hidden.clone());
+                    }
+                    return;
+                }
+                Step::Split(_) | Step::Done => break,
+            }
+        }
+        let case = quantify(simplify(formula), &hidden);
+        if !case.is_false() && !self.cases.contains(&case) {
+            self.cases.push(case);
+        }
+    }
+}
+
+/// Opens each `exists`, whose variable joins `hidden`, and rewrites what has a plainer form.
+fn unfold(formula: Term, hidden: &mut Vec<Term>) -> Term {
+    let parts = formula.conjuncts();
+    let unfolded: Vec<Term> = parts
+        .iter()
+        .map(|&part| {
+            let (atom, holds) = part.literal();
+            if let Some((body, variable)) =
+                open(part, formula).filter(|_| mentions_any(part, hidden) || variables(part).is_empty())
+            {
+                hidden.push(variable);
+                unfold(body, hidden)
+            } else if let Some(entries) = by_entries(atom) {
+                Term::bool(holds).equals(entries)
+            } else if *part.op() == Op::Forall {
+                without_quantifiers(part)
+            } else {
+                part
+            }
+        })
+        .collect();
+    if unfolded == parts { formula } else { Term::all(unfolded) }
+}
+
+/// Binds each of `hidden` around the parts that mention it, under a name that depends only on those parts.
+fn quantify(formula: Term, hidden: &[Term]) -> Term {
+    hidden.iter().fold(formula, |formula, &variable| {
+        let (inner, outer): (Vec<Term>, Vec<Term>) =
+            formula.conjuncts().into_iter().partition(|&part| variables(part).contains(&variable));
+        let standard = fresh("bound", variable.sort(), variable.bounds());
+        Term::all(outer) & Term::all(inner).replace(variable, standard).exists(standard)
+    })
+}
