@@ -6,6 +6,7 @@ mod completions;
 mod convert;
 mod draw;
 mod fmt;
+mod formats;
 mod init;
 mod lint;
 mod lts;
@@ -16,6 +17,7 @@ mod output;
 mod replay;
 mod report;
 mod scenarios;
+mod session;
 mod step;
 mod tests;
 mod verify;
@@ -75,7 +77,11 @@ enum Outcome {
 }
 
 pub fn main() -> ExitCode {
-    let result = match Command::parse() {
+    session::main(run)
+}
+
+fn run(command: Command) -> anyhow::Result<Outcome> {
+    match command {
         Command::Check(args) => check::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Lint(args) => lint::run(args),
@@ -94,12 +100,5 @@ pub fn main() -> ExitCode {
         Command::Init(args) => init::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),
-    };
-    match result {
-        Ok(outcome) => ExitCode::from(outcome as u8),
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::from(2)
-        }
     }
 }

@@ -63,7 +63,7 @@ pub fn points(args: &[Type]) -> Option<Vec<Vec<Value>>> {
 }
 
 /// The table keys for the leaves of a function's arguments: one free term, unless a real is among several.
-pub(super) fn keys(args: Vec<Term>) -> Vec<Term> {
+pub fn keys(args: Vec<Term>) -> Vec<Term> {
     if args.len() == 1 || args.iter().any(|arg| arg.sort() == Sort::Real) {
         return args;
     }
