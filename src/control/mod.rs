@@ -11,7 +11,7 @@ mod steps;
 
 pub use lanes::Lanes;
 
-use crate::model::{Call, Diagnostic, EdgeId, Expr, MapId, Model, NodeId, NodeKind, Table, Value, ids};
+use crate::model::{Armed, Call, Diagnostic, EdgeId, Expr, MapId, Model, NodeId, NodeKind, Table, Value, ids};
 
 ids!(InstanceId, MoveId, PlaceId);
 
@@ -127,14 +127,23 @@ impl Control {
 
     /// Whether what the place holds may stay there for ever.
     pub fn is_idle(&self, model: &Model, place: PlaceId) -> bool {
-        let Place { instance, node, holds } = self.places[place];
-        let node = &model.maps[self.instances[instance].map].nodes[node];
-        match node.kind {
-            _ if node.idle || holds == Holds::Triggers => true,
-            NodeKind::Do { may, .. } => may,
-            NodeKind::Start { .. } => holds == Holds::Tokens(None) && self.instances[instance].is_root(),
-            _ => false,
-        }
+        let node = self.node_at(model, place);
+        let place = self.places[place];
+        node.idle
+            || place.holds == Holds::Triggers
+            || matches!(node.kind, NodeKind::Do { may: true, .. })
+            || place.awaits_environment(model, &self.instances)
+    }
+}
+
+impl Place {
+    /// Whether this is the first token of a root map's start point, which need never start.
+    fn awaits_environment(self, model: &Model, instances: &Table<InstanceId, Instance>) -> bool {
+        let instance = &instances[self.instance];
+        let kind = &model.maps[instance.map].nodes[self.node].kind;
+        matches!(kind, NodeKind::Start { armed: Armed::InRoot, .. })
+            && instance.is_root()
+            && self.holds == Holds::Tokens(None)
     }
 }
 

@@ -74,7 +74,7 @@ impl Runner<'_> {
             }
             (NodeKind::Start { guard: Some(guard), .. }, _) => {
                 flow.tests.push(test(instance, guard, true));
-                flow.optional = holds == Holds::Tokens(None) && self.graph.instances[instance].is_root();
+                flow.optional = place.awaits_environment(self.graph.model, &self.graph.instances);
             }
             (NodeKind::Do { call, may }, _) => {
                 flow.calls.push((instance, call.clone()));

@@ -18,7 +18,6 @@ pub struct Cells {
     pub vars: Vec<Term>,
     attributes: Table<AttributeId, Range<usize>>,
     places: Table<PlaceId, Home>,
-    /// The places whose tokens are at a node, or inside it if it is a stub.
     inside: FxHashMap<(InstanceId, NodeId), Vec<PlaceId>>,
 }
 
@@ -91,9 +90,9 @@ impl Cells {
         }
     }
 
-    /// Some token rests at the node, or inside it.
-    pub fn occupied(&self, instance: InstanceId, node: NodeId) -> Term {
-        Term::any(self.inside.get(&(instance, node)).into_iter().flatten().map(|&place| self.marked(place)))
+    /// The places whose tokens are at the node, or inside it if it is a stub.
+    pub fn at(&self, instance: InstanceId, node: NodeId) -> &[PlaceId] {
+        self.inside.get(&(instance, node)).map_or(&[], Vec::as_slice)
     }
 
     /// Some token rests where it may not stay for ever.

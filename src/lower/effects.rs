@@ -60,7 +60,7 @@ impl Evaluator<'_> {
             let holds = self.scalar(precondition);
             self.require(holds);
         }
-        for agent in &protocol.by {
+        if let Some(agent) = &protocol.by {
             self.read_agent(agent);
         }
         for message in &protocol.messages {

@@ -9,7 +9,7 @@ use super::cells::Cells;
 use super::leaves::{self, encode, look_up, points, width};
 use super::values::{self, Unknowns, choose, widened};
 use super::{Fault, FaultKind, lists};
-use crate::control::{Control, InstanceId, Origin};
+use crate::control::{Control, InstanceId, Origin, PlaceId};
 use crate::formula::{Sort, Term};
 use crate::model::{
     BinaryOp, BindingId, Expr, ExprKind, Instances, ListRead, MapId, Model, NodeId, NodeKind, Protocol, Quantifier,
@@ -136,6 +136,7 @@ impl<'p> Evaluator<'p> {
                 vec![Term::int(self.instance.map_or(0, |instance| self.control.instances[instance].number))]
             }
             ExprKind::At(map, node, instances) => vec![self.at(*map, *node, instances)],
+            ExprKind::Occupied(stub, plugin) => vec![self.occupied(*stub, *plugin)],
             ExprKind::Not(operand) => vec![!self.scalar(operand)],
             ExprKind::Negate(operand) => vec![-self.scalar(operand)],
             ExprKind::Binary(op, left, right) => vec![self.binary(*op, left, right, expr.span)],
@@ -279,6 +280,17 @@ impl<'p> Evaluator<'p> {
         value
     }
 
+    fn occupied(&self, stub: NodeId, plugin: usize) -> Term {
+        let inside = self.instance.map_or(&[][..], |instance| self.cells.at(instance, stub));
+        let entered = |place: &&PlaceId| {
+            let place = self.control.places[**place];
+            self.control.enclosing(place.instance, place.node).any(|(instance, _)| {
+                matches!(self.control.instances[instance].origin, Origin::Plugin { parent, plugin: entry, .. } if Some(parent) == self.instance && entry == plugin)
+            })
+        };
+        Term::any(inside.iter().filter(entered).map(|&place| self.cells.marked(place)))
+    }
+
     fn at(&mut self, map: MapId, node: NodeId, instances: &Instances) -> Term {
         let (model, control) = (self.model, self.control);
         let wanted = match instances {
@@ -295,7 +307,7 @@ impl<'p> Evaluator<'p> {
                     self.unknowns.equal(&model.bindings[param].ty, &value, wanted)
                 })),
             };
-            cases.push(meant & self.cells.occupied(instance, node));
+            cases.push(meant & Term::any(self.cells.at(instance, node).iter().map(|&place| self.cells.marked(place))));
         }
         Term::any(cases)
     }

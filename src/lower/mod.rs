@@ -38,8 +38,9 @@ pub enum Scope {
     Global,
     /// The parameters of this instance's map.
     Instance(InstanceId),
-    /// Those, and the parameters, `lets` and primed attributes of the first protocol of this transition.
-    Step(TransitionId),
+    /// Those, and the parameters, `lets` and primed attributes of the protocol at this position in
+    /// the transition's `Move::calls`. Free arguments are the transition's own `Name::Param`s.
+    Step(TransitionId, usize),
 }
 
 #[derive(Clone, Debug)]
@@ -86,15 +87,14 @@ impl Project {
         match scope {
             Scope::Global => {}
             Scope::Instance(instance) => evaluator.instance = Some(instance),
-            Scope::Step(transition) => {
+            Scope::Step(transition, position) => {
                 let transition = &self.system.transitions[transition];
-                let step = &self.control.moves[transition.source];
-                evaluator.instance =
-                    Some(step.calls.first().map_or(self.control.places[step.from].instance, |(instance, _)| *instance));
-                evaluator.next = transition.writes.iter().map(|&(cell, value)| (cell.index(), value)).collect();
-                for (_, call) in step.calls.iter().take(1) {
-                    evaluator.apart(|evaluator| evaluator.enter(call, &mut vec![]));
+                let mut params = vec![];
+                for (instance, call) in self.control.moves[transition.source].calls.iter().take(position + 1) {
+                    evaluator.instance = Some(*instance);
+                    evaluator.apart(|evaluator| evaluator.enter(call, &mut params));
                 }
+                evaluator.next = transition.writes.iter().map(|&(cell, value)| (cell.index(), value)).collect();
             }
         }
         let leaves = evaluator.value(expr);

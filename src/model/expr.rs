@@ -24,6 +24,8 @@ pub enum ExprKind {
     Instance,
     /// Whether a token rests at the node, or anywhere inside it if it is a stub.
     At(MapId, NodeId, Instances),
+    /// Whether a token is inside this entry of a stub of the running instance.
+    Occupied(NodeId, usize),
     /// The value after the step of an attribute or a part of one. Its indexes read the state before.
     Next(Expr),
     Not(Expr),
@@ -105,7 +107,9 @@ impl Expr {
     pub fn operands(&self) -> Vec<&Expr> {
         use ExprKind::*;
         match &*self.kind {
-            Constant(_) | Attribute(_) | Binding(_) | Named(_) | Instance | At(_, _, Instances::All) => vec![],
+            Constant(_) | Attribute(_) | Binding(_) | Named(_) | Instance | Occupied(..) | At(_, _, Instances::All) => {
+                vec![]
+            }
             Next(a) | Not(a) | Negate(a) | Quantified(_, _, a) | Field(a, _) | List(_, a) | Convert(a) => vec![a],
             At(_, _, Instances::Numbered(a)) => vec![a],
             Binary(_, a, b) | Let(_, a, b) | Index(a, b) => vec![a, b],
