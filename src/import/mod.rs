@@ -27,7 +27,7 @@ pub fn import(path: &Path, bytes: &[u8], options: &Options) -> Option<Imported> 
     match extension.as_str() {
         "jucm" => Some(jucm::import(bytes)),
         "json" | "graphml" => Some(graphwalker::import(path, bytes, &options.graphwalker)),
-        other if uml::EXTENSIONS.contains(&other) => Some(uml::import(path, bytes, &options.uml)),
+        _ if uml::reads(path) => Some(uml::import(path, bytes, &options.uml)),
         _ => None,
     }
 }

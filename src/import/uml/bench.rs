@@ -1,0 +1,265 @@
+//! The model for class and integration tests: set the objects up, then make the calls of one way through the
+//! diagram, each of which the callee's machine allows or refuses.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::diagram::*;
+use super::note::Note;
+use super::objects::{Instance, Offered, machine_of};
+use super::plan::{Call, Case};
+use super::scenarios::{Event, Scenario, Unfolder, projected};
+use super::scope::{Scope, call, is_identifier};
+use super::text::{Paths, Protocol, Text, any_of};
+use super::{Method, Options, interaction};
+
+const MAX_EVENTS: usize = 20_000;
+
+pub struct Bench<'a, 'b> {
+    pub text: &'a mut Text<'b>,
+    pub options: &'a Options,
+    pub machines: &'a [Offered],
+    pub scope: Scope,
+    /// By name and machine: an object is the same in every diagram.
+    pub instances: HashMap<(String, usize), Rc<Instance>>,
+    pub cases: Vec<Case>,
+    pub maps: Vec<(u32, String)>,
+    /// There are several sequence diagrams.
+    pub needs_titles: bool,
+}
+
+/// Who plays each participant in one kind of test.
+struct Cast {
+    class_of: Option<String>,
+    names: Vec<String>,
+    agents: Vec<String>,
+    objects: Vec<(ParticipantId, Rc<Instance>)>,
+    scope: Scope,
+}
+
+impl Bench<'_, '_> {
+    pub fn add(&mut self, diagram: &Diagram<Sequence>) -> Result<(), Line> {
+        let (participants, all) = (&diagram.body.participants, messages(&diagram.body.items));
+        let user = interaction::user(diagram, self.options.user.as_deref(), self.text.out);
+        let mut names = interaction::names(&diagram.body);
+        let mut objects = vec![];
+        for (id, participant) in participants.entries().filter(|&(id, _)| all.iter().any(|message| message.to == id)) {
+            let Some(machine) = machine_of(participant, self.machines).filter(|_| id != user) else { continue };
+            let short = participant.object_and_class().map(|(object, _)| object).filter(|object| !object.is_empty());
+            let key = (
+                short
+                    .filter(|short| !names.iter().any(|name| name == short))
+                    .unwrap_or(&names[id.0 as usize])
+                    .to_string(),
+                machine,
+            );
+            if !self.instances.contains_key(&key) {
+                let instance = Instance::declare(&self.machines[machine].diagram, &key.0, &self.scope, self.text)?;
+                self.instances.insert(key.clone(), Rc::new(instance));
+            }
+            names[id.0 as usize] = self.instances[&key].chart.name.clone();
+            objects.push((id, self.instances[&key].clone()));
+        }
+        self.declare_arguments(&all, &objects);
+        self.text.admit_unread(diagram);
+        let is_chosen = |&id: &ParticipantId| {
+            self.options.object.as_ref().map_or(id != user, |name| participants[id].is_called(name))
+        };
+        for id in participants.ids().filter(is_chosen).filter(|_| self.options.uses(Method::Class)).collect_vec() {
+            let own = objects.iter().filter(|(object, _)| *object == id).cloned().collect_vec();
+            let items = projected(&diagram.body.items, id);
+            let is_call = |message: &Message| {
+                message.to == id
+                    && message.from != id
+                    && (!message.is_reply || own.iter().any(|(_, object)| object.method(message).is_some()))
+            };
+            let least = if self.options.single_calls { 1 } else { 2 };
+            let has_enough = |scenario: &Scenario| {
+                scenario
+                    .events
+                    .iter()
+                    .filter(|event| matches!(event, Event::Message(message) if is_call(message)))
+                    .count()
+                    >= least
+            };
+            let role = |other: ParticipantId| {
+                let first = all.iter().find(|message| [(id, other), (other, id)].contains(&(message.from, message.to)));
+                (other != id).then_some(if first.is_some_and(|message| message.from == other) {
+                    " (driver)"
+                } else {
+                    " (stub)"
+                })
+            };
+            let mut cast = self.cast(diagram, &names, own.clone());
+            cast.class_of = Some(names[id.0 as usize].clone());
+            let scenarios = self.unfold(&items, &cast, user)?.into_iter().filter(has_enough).collect_vec();
+            self.write(diagram, cast, &scenarios, role)?;
+        }
+        if self.options.uses(Method::Integration) {
+            let cast = self.cast(diagram, &names, objects);
+            let has_message =
+                |scenario: &Scenario| scenario.events.iter().any(|event| matches!(event, Event::Message(_)));
+            let scenarios =
+                self.unfold(&diagram.body.items, &cast, user)?.into_iter().filter(has_message).collect_vec();
+            self.write(diagram, cast, &scenarios, |id| (id == user).then_some(""))?;
+        }
+        Ok(())
+    }
+
+    /// A name that is passed to a parameter becomes an attribute with no value, so that the solver picks one.
+    fn declare_arguments(&mut self, messages: &[&Message], objects: &[(ParticipantId, Rc<Instance>)]) {
+        for (message, (_, object)) in
+            messages.iter().cartesian_product(objects).filter(|(message, (id, _))| message.to == *id)
+        {
+            let (Some(method), Some((_, args))) = (object.method(message), call(&message.label.text)) else { continue };
+            for (arg, (_, ty)) in args.into_iter().zip(&object.chart.signatures[method]) {
+                let is_known =
+                    object.chart.constants.iter().any(|constant| constant == arg) || self.scope.expression(arg).is_ok();
+                if is_identifier(arg) && !is_known {
+                    let attribute = self.text.global(arg);
+                    self.text.out.write(message.label.number, format!("var {attribute}: {ty}"));
+                    self.scope.attribute(arg, attribute);
+                }
+            }
+        }
+    }
+
+    /// Conditions may read the attributes of the objects that are set up, as in `a.balance > 0`.
+    fn cast(&self, diagram: &Diagram<Sequence>, names: &[String], objects: Vec<(ParticipantId, Rc<Instance>)>) -> Cast {
+        let mut scope = self.scope.clone();
+        for (id, object) in &objects {
+            let aliases = [&diagram.body.participants[*id].id, &object.chart.name];
+            scope.names.extend(aliases.map(|alias| (alias.clone(), object.chart.agent().to_string())));
+            scope.names.extend(object.chart.constants.iter().map(|constant| (constant.clone(), constant.clone())));
+        }
+        Cast { class_of: None, names: names.to_vec(), agents: vec![], objects, scope }
+    }
+
+    fn unfold<'d>(&mut self, items: &'d [Item], cast: &Cast, user: ParticipantId) -> Result<Vec<Scenario<'d>>, Line> {
+        Unfolder { scope: &cast.scope, names: &cast.names, user, out: self.text.out }
+            .extend(vec![Scenario::default()], items)
+    }
+
+    /// `tester_role` gives what to add to the name of a participant that the tester plays.
+    fn write(
+        &mut self,
+        diagram: &Diagram<Sequence>,
+        mut cast: Cast,
+        scenarios: &[Scenario],
+        tester_role: impl Fn(ParticipantId) -> Option<&'static str>,
+    ) -> Result<(), Line> {
+        let line = diagram.line;
+        if scenarios.is_empty() {
+            return Ok(());
+        }
+        if scenarios.iter().map(|scenario| scenario.events.len()).sum::<usize>() > MAX_EVENTS {
+            return Err(Line::new(line, "the ways through this diagram have more than 20,000 messages in all"));
+        }
+        let events = scenarios.iter().flat_map(|scenario| &scenario.events);
+        let ends =
+            events.flat_map(
+                |event| if let Event::Message(message) = event { vec![message.from, message.to] } else { vec![] },
+            );
+        cast.agents = vec![String::new(); cast.names.len()];
+        for id in ends.unique() {
+            let (name, role) = (&cast.names[id.0 as usize], tester_role(id));
+            cast.agents[id.0 as usize] = match cast.objects.iter().find(|(object, _)| *object == id) {
+                Some((_, object)) => object.chart.agent().to_string(),
+                None => self.text.agent(line, &format!("{name}{}", role.unwrap_or_default()), role.is_some()),
+            };
+        }
+        let mut paths = Paths::starting(line);
+        cast.objects.iter().for_each(|(_, object)| object.set_up(&mut paths));
+        let fork = paths.then_new(line, "idle or_fork", "way");
+        for (number, scenario) in (1..).zip(scenarios) {
+            paths.begin(line, &fork);
+            let mut case = self.write_case(line, &cast, scenario, &mut paths);
+            let title = self.needs_titles.then(|| diagram.title().to_string());
+            let title = title.into_iter().chain((scenarios.len() > 1).then(|| format!("way {number}"))).join(", ");
+            case.title = Some(title).filter(|title| !title.is_empty());
+            self.cases.push(case);
+        }
+        let kind = cast.class_of.map_or("integration test".to_string(), |object| format!("class test of {object}"));
+        self.maps.push((line, self.text.map(line, &format!("{}: {kind}", diagram.title()), paths)));
+        Ok(())
+    }
+
+    fn write_case(&mut self, line: u32, cast: &Cast, scenario: &Scenario, paths: &mut Paths) -> Case {
+        let (mut calls, mut forbidden) = (vec![], None);
+        for event in &scenario.events {
+            match event {
+                Event::Condition(guard) => drop(self.text.step_as(paths, "may do", &guard.protocol(Note::Condition))),
+                Event::Forbidden(words) => {
+                    let protocol = Protocol::new(words.number, format!("not: {}", words.text))
+                        .with([Note::Forbidden.clause(&words.text)]);
+                    forbidden = Some(self.text.step(paths, &protocol));
+                }
+                Event::Message(message) => calls.extend(self.write_message(cast, message, paths)),
+            }
+        }
+        let completed = self.text.step(paths, &Protocol::auxiliary(line, "all calls were allowed"));
+        paths.then_new(line, "end", "done");
+        let is_conditional =
+            scenario.events.iter().any(|event| matches!(event, Event::Condition(guard) if guard.formula.is_some()));
+        let objects = cast.objects.iter().map(|(_, object)| object.object.clone()).collect();
+        Case {
+            line,
+            class_of: cast.class_of.clone(),
+            title: None,
+            objects,
+            calls,
+            is_conditional,
+            forbidden,
+            completed,
+        }
+    }
+
+    /// A query is a plain step. An update takes one of the callee's transitions, or is refused, which ends the run.
+    fn write_message(&mut self, cast: &Cast, message: &Message, paths: &mut Paths) -> Option<Call> {
+        let Line { number: line, text: words } = message.label.clone();
+        let callee = cast.objects.iter().position(|(id, _)| *id == message.to);
+        let Some((object, method)) = callee.and_then(|at| Some((at, cast.objects[at].1.method(message)?))) else {
+            let clauses = message.exchange(&cast.names, &cast.agents, &cast.scope);
+            self.text.step(paths, &Protocol { clauses, ..Protocol::new(line, message.words(&cast.names)) });
+            return None;
+        };
+        let (instance, sender) = (&cast.objects[object].1, &cast.agents[message.from.0 as usize]);
+        let chart = &instance.chart;
+        let written = call(&words).map(|(_, args)| args).unwrap_or_default();
+        let argument = |position: usize| match written.get(position).map(|arg| (arg, cast.scope.expression(arg))) {
+            Some((_, Ok(value))) => value,
+            Some((arg, Err(_))) => {
+                self.text.out.warn(
+                    line,
+                    format!("`{arg}` is no formula over declared names, so the solver picks this argument"),
+                );
+                "_".to_string()
+            }
+            None => "_".to_string(),
+        };
+        let args = (0..chart.signatures[method].len()).map(argument).collect_vec();
+        let fork = paths.then_new(line, "or_fork", &format!("call {line}"));
+        let join = paths.node(&format!("allowed {line}"));
+        let rules = chart.rules_for(method, &words);
+        for rule in &rules {
+            let mut protocol =
+                Protocol { name: format!("{}: {}", chart.name, rule.name), ..chart.protocol(rule, sender) };
+            protocol.clauses.extend(message.clauses.iter().map(|clause| cast.scope.clause(clause)));
+            paths.begin(line, &fork);
+            self.text.call(paths, &protocol, &args);
+            paths.then(line, &join);
+        }
+        let (header, sent) = chart.call(sender, method, &words);
+        let disallowed = format!("pre !({})", any_of(rules.iter().map(|rule| rule.enabled())));
+        let expected = Note::Expect.clause(&format!("{} refuses {method}, and its state stays as it is", chart.name));
+        let refusal = Protocol { header, ..Protocol::new(line, format!("{} refuses {words}", chart.name)) };
+        paths.begin(line, &fork);
+        let refused = self.text.call(paths, &refusal.with([disallowed, sent, expected]), &args);
+        paths.then_new(line, "end", &format!("refused {line}"));
+        paths.begin(line, &format!("or_join {join}"));
+        instance.settle(line, paths);
+        Some(Call { line, text: words, object, refused })
+    }
+}
