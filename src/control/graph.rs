@@ -130,7 +130,7 @@ impl<'m> Graph<'m> {
                 _ => Reception::Rests(place(Some(way))),
             },
             (NodeKind::End { .. }, _) => {
-                Reception::Passes([self.onward(instance, node), self.exits(instance, node)].concat())
+                Reception::Passes([self.exits(instance, node), self.onward(instance, node)].concat())
             }
             _ => Reception::Passes(self.onward(instance, node)),
         };

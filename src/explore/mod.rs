@@ -1,5 +1,6 @@
 //! Breadth-first search of a system's states, layer by layer, on all cores.
 
+pub mod concrete;
 mod question;
 pub mod symbolic;
 

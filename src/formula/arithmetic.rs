@@ -117,8 +117,18 @@ impl Term {
             (_, Some(by)) if by.is_zero() => divisor,
             (Some(number), Some(by)) => Term::int(number.numerator().rem_euclid(by.numerator())),
             (_, Some(_)) if self.divide(divisor).is_ground() => self - self.divide(divisor) * divisor,
+            (_, Some(by)) if self.without_multiples(by) != self => self.without_multiples(by).remainder(divisor),
             _ => Term::intern(Op::Remainder, &[self, divisor], Sort::Int).pinned(),
         }
+    }
+
+    /// The sum with its constant and coefficients less whole multiples of `modulus`.
+    fn without_multiples(self, modulus: &Number) -> Term {
+        let Linear { constant, terms } = Linear::of(self);
+        let terms =
+            terms.into_iter().map(|(term, factor)| (term, Number::from(factor.numerator() % modulus.numerator())));
+        let constant = constant.numerator().rem_euclid(modulus.numerator()).into();
+        Linear { constant, terms: terms.filter(|(_, factor)| !factor.is_zero()).collect() }.term(Sort::Int)
     }
 
     pub fn to_real(self) -> Term {

@@ -121,6 +121,8 @@ impl Term {
                 Term::all(self.args().iter().zip(other.args()).map(|(a, b)| a.equals(*b)))
             }
             (Op::Atom(_) | Op::Wrap | Op::Apply, Op::Atom(_) | Op::Wrap | Op::Apply) => Term::bool(false),
+            // An integer is only ever an argument, never a whole value.
+            (Op::Wrap, Op::Var(..) | Op::Select) | (Op::Var(..) | Op::Select, Op::Wrap) => Term::bool(false),
             _ if self.is_built_from(other) || other.is_built_from(self) => Term::bool(false),
             _ => Term::intern(Op::Equal, &[self.min(other), self.max(other)], Sort::Bool),
         }

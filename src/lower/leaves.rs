@@ -246,3 +246,20 @@ fn unpack(keys_of_point: &[Term], shape: &[(Sort, Bounds)]) -> Option<Vec<Term>>
     let point: Vec<Term> = leaves.into_iter().zip(shape).map(typed).collect::<Option<_>>()?;
     (point.len() == shape.len() && keys(point.clone()) == keys_of_point).then_some(point)
 }
+
+/// Some ground value that a variable may have.
+pub fn any_value(var: Term) -> Term {
+    fn plain(sort: Sort) -> Term {
+        match sort {
+            Sort::Bool => Term::bool(false),
+            Sort::Int | Sort::Real => Term::number(0.into(), sort),
+            Sort::Symbolic => defaults(&Type::Symbolic)[0],
+            Sort::Table(&(key, value)) => plain(value).fill(key),
+        }
+    }
+    match var.bounds() {
+        Bounds { low: Some(low @ 1..), .. } => Term::int(low),
+        Bounds { high: Some(high @ ..0), .. } => Term::int(high),
+        _ => plain(var.sort()),
+    }
+}

@@ -1,0 +1,225 @@
+//! The breadth-first search: one layer at a time, its states shared out among the threads.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::kernel::{BATCH, Kernel, Output};
+use super::store::{Store, Writer};
+use crate::budget::{Budget, Stop};
+
+/// A layer with fewer states is not worth waking other threads for.
+const SHARED_LAYER: usize = 512;
+/// The most words that a thread expands between two looks at the budget.
+const PIECE_WORDS: usize = 4096;
+
+/// The successor function, and what maps each state to the one that stands for its symmetric twins.
+pub struct Kernels {
+    pub successors: Kernel,
+    pub sorter: Option<Kernel>,
+}
+
+pub struct Layers {
+    pub store: Store,
+    /// All states, layer after layer.
+    spans: Vec<Range<u32>>,
+    /// Where in `spans` each layer starts. The last is the one to expand.
+    starts: Vec<usize>,
+    /// What is left of it.
+    todo: Vec<Range<u32>>,
+    workers: Vec<Worker>,
+    pub states: u64,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Worker {
+    pub expander: Expander,
+    writer: Writer,
+    input: Vec<u64>,
+    /// For each rule set off in this layer, the least state that did.
+    hits: FxHashMap<usize, Vec<u64>>,
+    unfinished: Option<Range<u32>>,
+    successors: u64,
+    /// Hits since the program was last made; most of a large number are for targets that are settled.
+    noise: u64,
+    /// States expanded since the last look at the budget.
+    unchecked: usize,
+}
+
+#[derive(Default)]
+pub struct Expander {
+    output: Output,
+    sorted: Output,
+}
+
+impl Expander {
+    /// Expands some of `states`, hands their successors to `take`, and gives the number of words taken.
+    pub fn run(&mut self, kernels: &Kernels, states: &[u64], take: impl FnMut(&[u64])) -> usize {
+        let taken = kernels.successors.run(states, &mut self.output);
+        kernels.sort(&self.output.states[..self.output.len], &mut self.sorted, take);
+        taken
+    }
+}
+
+impl Kernels {
+    pub fn sort(&self, mut states: &[u64], output: &mut Output, mut take: impl FnMut(&[u64])) {
+        let Some(sorter) = &self.sorter else { return take(states) };
+        while !states.is_empty() {
+            states = &states[sorter.run(states, output)..];
+            take(&output.states[..output.len]);
+        }
+    }
+}
+
+impl Layers {
+    pub fn new(kernels: &Kernels) -> Result<Layers, Stop> {
+        let (program, threads) = (&kernels.successors.program, rayon::current_num_threads());
+        let store = Store::new(program.words, threads, threads * (BATCH + program.most_events))?;
+        let workers = (0..threads).map(|_| Worker::default()).collect();
+        Ok(Layers { store, spans: vec![], starts: vec![], todo: vec![], workers, states: 0 })
+    }
+
+    /// Adds states to the layer after the current one.
+    pub fn add(&mut self, kernels: &Kernels, states: &[u64], budget: &Budget) -> Result<(), Stop> {
+        for batch in states.chunks(BATCH * self.store.words) {
+            self.make_room(budget)?;
+            let Worker { expander, writer, .. } = &mut self.workers[0];
+            kernels.sort(batch, &mut expander.sorted, |sorted| self.store.insert(sorted, writer));
+        }
+        Ok(())
+    }
+
+    /// Makes the states added since the last call the current layer. False if there are none.
+    pub fn advance(&mut self) -> bool {
+        self.todo.clear();
+        self.workers.iter_mut().for_each(|worker| self.todo.append(&mut worker.writer.added));
+        if self.todo.is_empty() {
+            return false;
+        }
+        // In the order found, neighbours in the graph are expanded close together, and meet in the caches.
+        self.todo.sort_unstable_by_key(|span| span.start);
+        self.states += self.todo.iter().map(|span| span.len() as u64).sum::<u64>();
+        self.starts.push(self.spans.len());
+        self.spans.extend_from_slice(&self.todo);
+        true
+    }
+
+    /// The number of the current layer, from 0.
+    pub fn depth(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn layer(&self, depth: usize) -> &[Range<u32>] {
+        &self.spans[self.starts[depth]..self.starts.get(depth + 1).copied().unwrap_or(self.spans.len())]
+    }
+
+    /// The states of the next layer so far.
+    pub fn added(&self) -> impl Iterator<Item = &Range<u32>> {
+        self.workers.iter().flat_map(|worker| &worker.writer.added)
+    }
+
+    /// Works on the current layer, and says whether it is done. It may pause earlier, so that the kernels can be changed.
+    pub fn expand(
+        &mut self,
+        kernels: &Kernels,
+        budget: &Budget,
+        pause: impl Fn(u64) -> bool + Sync,
+    ) -> Result<bool, Stop> {
+        self.make_room(budget)?;
+        let (store, todo, next) = (&self.store, &self.todo, AtomicUsize::new(0));
+        let work = |worker: &mut Worker| {
+            while !store.is_crowded() && !pause(worker.expander.output.work) {
+                let Some(span) = todo.get(next.fetch_add(1, Relaxed)) else { break };
+                worker.expand(span.clone(), store, kernels, budget)?;
+                if worker.unfinished.is_some() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let sharers = if todo.iter().map(Range::len).sum::<usize>() < SHARED_LAYER {
+            1
+        } else {
+            todo.len().min(self.workers.len())
+        };
+        match &mut self.workers[..sharers] {
+            [alone] => work(alone)?,
+            workers => workers.par_iter_mut().with_max_len(1).try_for_each(work)?,
+        }
+        self.todo.drain(..next.into_inner().min(self.todo.len()));
+        self.todo.extend(self.workers[..sharers].iter_mut().filter_map(|worker| worker.unfinished.take()));
+        Ok(self.todo.is_empty())
+    }
+
+    fn make_room(&mut self, budget: &Budget) -> Result<(), Stop> {
+        if !self.store.is_crowded() {
+            return Ok(());
+        }
+        let added = self.workers.par_iter().flat_map(|worker| &worker.writer.added);
+        self.store.grow(self.spans.par_iter().chain(added), budget)
+    }
+
+    /// The rules set off since the last call, each with a state that did.
+    pub fn take_hits(&mut self) -> Vec<(usize, Vec<u64>)> {
+        self.workers
+            .iter_mut()
+            .filter(|worker| !worker.hits.is_empty())
+            .flat_map(|worker| worker.hits.drain())
+            .collect()
+    }
+
+    pub fn successors(&self) -> u64 {
+        self.workers.iter().map(|worker| worker.successors).sum()
+    }
+
+    /// The most that one thread has interpreted, and the hits of all, since `reset_effort`.
+    pub fn effort(&self) -> (u64, u64) {
+        let work = self.workers.iter().map(|worker| worker.expander.output.work).max();
+        (work.unwrap_or(0), self.workers.iter().map(|worker| worker.noise).sum())
+    }
+
+    pub fn reset_effort(&mut self) {
+        self.workers.iter_mut().for_each(|worker| (worker.expander.output.work, worker.noise) = (0, 0));
+    }
+}
+
+impl Worker {
+    fn expand(&mut self, mut span: Range<u32>, store: &Store, kernels: &Kernels, budget: &Budget) -> Result<(), Stop> {
+        let words = store.words;
+        while !span.is_empty() {
+            if store.is_crowded() {
+                self.unfinished = Some(span);
+                break;
+            }
+            if self.unchecked * words >= PIECE_WORDS / 4 {
+                self.unchecked = 0;
+                budget.check()?;
+            }
+            self.input.clear();
+            store.read(span.start..span.end.min(span.start + PIECE_WORDS.div_ceil(words) as u32), &mut self.input);
+            let mut states = &self.input[..];
+            while !states.is_empty() && !store.is_crowded() {
+                let taken = self.expander.run(kernels, states, |successors| {
+                    self.successors += (successors.len() / words) as u64;
+                    store.insert(successors, &mut self.writer);
+                });
+                for hit in &self.expander.output.hits {
+                    let state = &states[(hit >> 32) as usize..][..words];
+                    let least = self.hits.entry(*hit as u32 as usize).or_insert_with(|| state.to_vec());
+                    if state < least {
+                        least.copy_from_slice(state);
+                    }
+                }
+                self.noise += self.expander.output.hits.len() as u64;
+                states = &states[taken..];
+            }
+            let done = (self.input.len() - states.len()) / words;
+            span.start += done as u32;
+            self.unchecked += done;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! One search of a machine, from its initial states until the question is answered.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use itertools::Itertools;
+
+use super::kernel::{Kernel, sorting_program, successor_program};
+use super::layers::{Kernels, Layers};
+use super::layout::Layout;
+use super::machine::{Effect, Machine, Rule};
+use super::retrace::{self, Retracer, Witness};
+use super::{Evaluation, Settings};
+use crate::budget::{Budget, Stop};
+use crate::explore::{Answer, Answers, Purpose, Question};
+use crate::formula::CellId;
+
+/// Making the program anew, without the targets that are settled, pays after this many hits an instruction.
+const NOISE_PER_INSTRUCTION: u64 = 1000;
+
+pub struct Search<'a> {
+    machine: &'a Machine,
+    layout: Layout,
+    question: &'a Question,
+    budget: &'a Budget,
+    kernels: Kernels,
+    /// Whether to compile once the interpreter has done enough.
+    may_compile: bool,
+    is_compiled: bool,
+    layers: Layers,
+    witnesses: Vec<Option<Witness>>,
+    open: usize,
+    violated: bool,
+    /// The cells that left their range, upwards or not.
+    outgrown: Vec<(CellId, bool)>,
+    /// The layers that were expanded in full.
+    finished: usize,
+    /// The states and successors that the budget's counters include.
+    counted: (u64, u64),
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        machine: &'a Machine,
+        layout: Layout,
+        question: &'a Question,
+        settings: Settings,
+        budget: &'a Budget,
+    ) -> Result<Self, Stop> {
+        let successors = Kernel::new(successor_program(machine, &layout, |_| true));
+        let sorter = (!layout.blocks.is_empty()).then(|| Kernel::new(sorting_program(&layout)));
+        let kernels = Kernels { successors, sorter };
+        let mut search = Search {
+            machine,
+            layout,
+            question,
+            budget,
+            layers: Layers::new(&kernels)?,
+            kernels,
+            may_compile: settings.evaluation == Evaluation::Adaptive,
+            is_compiled: false,
+            witnesses: vec![None; question.targets.len()],
+            open: question.targets.len(),
+            violated: false,
+            outgrown: vec![],
+            finished: 0,
+            counted: (0, 0),
+        };
+        if settings.evaluation == Evaluation::Compiled {
+            search.compile();
+        }
+        Ok(search)
+    }
+
+    /// The answers, or else the cells that need more room.
+    pub fn run(mut self) -> Result<Answers, Vec<(CellId, bool)>> {
+        let ended = self.explore();
+        self.record_hits();
+        if !self.outgrown.is_empty() && ended == Err(Stop::Satisfied) {
+            self.count((0, 0));
+            return Err(self.outgrown);
+        }
+        let added: usize = self.layers.added().map(|span| span.len()).sum();
+        self.count((self.layers.states + added as u64, self.layers.successors()));
+        Ok(self.answers(ended))
+    }
+
+    fn explore(&mut self) -> Result<(), Stop> {
+        let mut states = vec![];
+        for row in &self.machine.initial {
+            states.clear();
+            self.layout.pack(row, &mut states);
+            self.layers.add(&self.kernels, &states, self.budget)?;
+        }
+        while self.layers.advance() {
+            self.budget.admit_states(self.layers.states)?;
+            self.expand_layer()?;
+            self.record_hits();
+            self.finished += usize::from(self.outgrown.is_empty());
+            let answered =
+                self.open == 0 && !self.question.exhaustive || self.violated && self.question.first_violation;
+            if answered || !self.outgrown.is_empty() {
+                return Err(Stop::Satisfied);
+            }
+        }
+        Ok(())
+    }
+
+    fn expand_layer(&mut self) -> Result<(), Stop> {
+        loop {
+            let (work, noise) = self.layers.effort();
+            let noisy =
+                self.is_compiled && noise > NOISE_PER_INSTRUCTION * self.kernels.successors.program.registers as u64;
+            if noisy || self.may_compile && self.kernels.successors.worth_compiling(work) {
+                self.compile();
+            }
+            if self.layers.states > self.counted.0 + self.counted.0 / 64 {
+                self.count((self.layers.states, self.layers.successors()));
+            }
+            let pause = |work| self.may_compile && self.kernels.successors.worth_compiling(work);
+            if self.layers.expand(&self.kernels, self.budget, pause)? {
+                return Ok(());
+            }
+            self.budget
+                .admit_states(self.layers.states + self.layers.added().map(|span| span.len() as u64).sum::<u64>())?;
+        }
+    }
+
+    fn compile(&mut self) {
+        let wanted = |rule: &Rule| match rule.effect {
+            Effect::Meets(target) | Effect::MeetsIfStuck(target) => self.witnesses[target].is_none(),
+            Effect::Next { .. } | Effect::Outgrows(..) => true,
+        };
+        let mut successors = Kernel::new(successor_program(self.machine, &self.layout, wanted));
+        let sorter = self.kernels.sorter.as_mut().filter(|_| !self.is_compiled);
+        rayon::join(|| successors.compile(), || sorter.map(Kernel::compile));
+        self.kernels.successors = successors;
+        (self.may_compile, self.is_compiled) = (false, true);
+        self.layers.reset_effort();
+    }
+
+    fn record_hits(&mut self) {
+        for (rule, state) in self.layers.take_hits() {
+            let rule = &self.machine.rules[rule];
+            match rule.effect {
+                Effect::Meets(target) | Effect::MeetsIfStuck(target) => {
+                    let witness = Witness { depth: self.layers.depth(), steps: rule.steps.len(), state };
+                    let known = self.witnesses[target].take();
+                    self.open -= usize::from(known.is_none());
+                    self.violated |= self.question.targets[target].1 == Purpose::Violation;
+                    self.witnesses[target] = known.into_iter().chain([witness]).min();
+                }
+                Effect::Outgrows(cell, upward) => self.outgrown.push((cell, upward)),
+                Effect::Next { .. } => unreachable!("a step sets off no hit"),
+            }
+        }
+    }
+
+    fn count(&mut self, (states, successors): (u64, u64)) {
+        let counters = self.budget.counters();
+        counters.states.fetch_add(states.wrapping_sub(self.counted.0), Relaxed);
+        counters.transitions.fetch_add(successors.wrapping_sub(self.counted.1), Relaxed);
+        counters.depth.store(self.finished as u64, Relaxed);
+        self.counted = (states, successors);
+    }
+
+    fn answers(self, ended: Result<(), Stop>) -> Answers {
+        let unmet = ended.map_or_else(Answer::Open, |()| Answer::Unreachable);
+        let mut each = self
+            .witnesses
+            .iter()
+            .map(|witness| witness.as_ref().map_or(unmet.clone(), |_| Answer::Reached(None)))
+            .collect_vec();
+        let shown =
+            self.witnesses.iter().enumerate().filter(|&(target, _)| self.question.targets[target].1 != Purpose::Census);
+        let (targets, witnesses): (Vec<usize>, Vec<&Witness>) =
+            shown.filter_map(|(target, witness)| Some((target, witness.as_ref()?))).unzip();
+        if !targets.is_empty() {
+            let program = successor_program(self.machine, &self.layout, |_| true);
+            let mut retracer = Retracer {
+                machine: self.machine,
+                layout: &self.layout,
+                program,
+                kernels: &self.kernels,
+                scratch: vec![],
+            };
+            for (target, path) in targets.into_iter().zip(retrace::paths(&witnesses, &self.layers, &self.kernels)) {
+                each[target] = Answer::Reached(Some(retracer.run(&path, target)));
+            }
+        }
+        Answers { each, safe_depth: self.finished.checked_sub(1), methods: vec![] }
+    }
+}
