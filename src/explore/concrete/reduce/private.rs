@@ -97,6 +97,8 @@ fn private_places(machine: &Machine) -> FxHashMap<Place, Vec<&Rule>> {
             rules.push(rule);
         }
     }
+    // Any token may fill a lane that is empty.
+    places.retain(|&(lane, place), _| machine.vars[lane].bounds().high != Some(place));
     places.into_iter().filter(|(_, (private, _))| *private).map(|(place, (_, rules))| (place, rules)).collect()
 }
 
