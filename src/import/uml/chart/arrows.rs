@@ -83,7 +83,7 @@ pub fn arrows(tree: &Tree, memories: &Memories, scope: &Scope) -> Vec<Arrow> {
         if let Some(&at) = forks.get(from) {
             let fork = &mut arrows[at];
             let add = |all: &mut String, more: &str, glue: &str| {
-                *all = [all.as_str(), more].into_iter().filter(|part| !part.is_empty()).join(glue);
+                all.extend([if all.is_empty() || more.is_empty() { "" } else { glue }, more]);
             };
             add(&mut fork.label.guard, &label.guard, " and ");
             add(&mut fork.label.effect, &label.effect, "; ");
