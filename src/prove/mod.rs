@@ -1,1 +1,146 @@
-//! Choosing a method for a question, and proofs for unbounded data.
+//! Deciding which targets a system can reach, by whichever method gets there first.
+//!
+//! The methods take turns, each round twice as long as the last. Turns are measured in the solver's
+//! effort, not by the clock, so the answers do not depend on the machine or the number of threads.
+
+mod forward;
+
+use std::time::Duration;
+
+use crate::budget::{Budget, Stop};
+use crate::explore::symbolic::Ledger;
+use crate::explore::{Answers, Options, Purpose, Question};
+use crate::formula::{Sort, Term};
+use crate::lower::System;
+use crate::solver::{Solver, obstacle};
+
+/// For a system that may have infinitely many states, unless the budget has a time limit of its own.
+pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
+const FIRST_TURN: u64 = 2_000;
+/// The least effort that goes to targets that nobody waits for, once all others are settled.
+const CENSUS_EFFORT: u64 = 1_500_000;
+/// The most values of a cell that counts as small.
+const SMALL_RANGE: i128 = 4096;
+
+/// A way to decide targets. [`decide`] uses them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Forward,
+}
+
+impl Method {
+    pub const ALL: [Method; 1] = [Method::Forward];
+
+    fn name(self) -> &'static str {
+        match self {
+            Method::Forward => "symbolic forward search",
+        }
+    }
+
+    fn engine(self) -> Box<dyn Engine> {
+        match self {
+            Method::Forward => Box::<forward::Forward>::default(),
+        }
+    }
+}
+
+/// What the methods share.
+struct Board<'a> {
+    ledger: Ledger<'a>,
+    options: &'a Options,
+    solver: Solver,
+}
+
+trait Engine {
+    /// Works until the solver's effort is `until`. False once more turns would be of no use.
+    fn turn(&mut self, board: &mut Board, until: u64) -> Result<bool, Stop>;
+}
+
+/// Answers `question`, with no need to choose a method.
+pub fn decide(system: &System, question: &Question, options: &Options, budget: &Budget) -> Answers {
+    decide_by(&Method::ALL, system, question, options, budget)
+}
+
+/// Like [`decide`], with only some of the methods.
+pub fn decide_by(
+    methods: &[Method],
+    system: &System,
+    question: &Question,
+    options: &Options,
+    budget: &Budget,
+) -> Answers {
+    let mut board = Board::new(system, question, options, budget);
+    let stop = board.run(methods).err();
+    board.close(stop)
+}
+
+/// Whether `variable` has at most this many values.
+fn has_few_values(variable: Term, most: i128) -> bool {
+    variable.sort() == Sort::Bool
+        || variable.bounds().finite().is_some_and(|(low, high)| high.saturating_sub(low) < most)
+}
+
+impl<'a> Board<'a> {
+    fn new(system: &'a System, question: &'a Question, options: &'a Options, budget: &Budget) -> Self {
+        let may_not_end = system.cells.iter().any(|cell| !has_few_values(cell.var, SMALL_RANGE));
+        let limit = (may_not_end && budget.time_left().is_none()).then_some(DEFAULT_TIME_LIMIT);
+        Board { ledger: Ledger::new(system, question), options, solver: Solver::new(&budget.slice(limit, None)) }
+    }
+
+    fn run(&mut self, methods: &[Method]) -> Result<(), Stop> {
+        let mut engines: Vec<_> = methods.iter().map(|&method| (method, method.engine())).collect();
+        let mut turn = FIRST_TURN;
+        let mut census_until = None;
+        while !engines.is_empty() {
+            let waited_for = self.ledger.provisional();
+            let mut busy = vec![];
+            for (method, mut engine) in engines {
+                self.ledger.shortest = true;
+                let open = self.ledger.open();
+                if self.ledger.is_satisfied() {
+                    return Err(Stop::Satisfied);
+                } else if open.is_empty() {
+                    return Ok(());
+                } else if open.iter().all(|&target| self.ledger.purpose(target) == Purpose::Census) {
+                    let effort = self.solver.effort();
+                    if effort > *census_until.get_or_insert(effort + effort.max(CENSUS_EFFORT)) {
+                        return Err(Stop::Undecided("no verdict depends on it, so the search was cut short".into()));
+                    }
+                }
+                (self.ledger.method, self.ledger.shortest) = (method.name(), method == Method::Forward);
+                let idle = self.ledger.is_satisfied() || self.ledger.open().is_empty();
+                if idle || engine.turn(self, self.solver.effort() + turn)? {
+                    busy.push((method, engine));
+                }
+            }
+            engines = busy;
+            let can_shorten = engines.iter().any(|(method, _)| *method == Method::Forward);
+            if !can_shorten || (self.options.reduce && turn >= 16 * FIRST_TURN) {
+                self.ledger.accept(&waited_for);
+            }
+            turn = turn.saturating_mul(2).min(u64::MAX >> 16);
+            self.solver.budget().check()?;
+        }
+        Ok(())
+    }
+
+    fn close(self, stop: Option<Stop>) -> Answers {
+        let system = self.ledger.system;
+        let hindrance = || {
+            let steps =
+                system.transitions.iter().flat_map(|step| step.writes.iter().map(|write| write.1).chain([step.guard]));
+            let has_table = system.cells.iter().any(|cell| matches!(cell.var.sort(), Sort::Table(_)));
+            obstacle(&steps.collect::<Vec<_>>()).or(has_table.then_some("an unbounded list or function"))
+        };
+        let stop = match stop {
+            Some(limit @ Stop::Timeout(_)) => Some(
+                hindrance().map_or(limit.clone(), |what| Stop::Undecided(format!("{limit}; {what} stood in the way"))),
+            ),
+            other => other,
+        };
+        self.ledger.close(|own| match (stop.clone(), own) {
+            (Some(limit @ Stop::Timeout(_)), Some(own)) => Stop::Undecided(format!("{limit}; {own}")),
+            (stop, own) => stop.or(own).unwrap_or_else(|| Stop::Undecided("no method could decide it".into())),
+        })
+    }
+}

@@ -22,7 +22,8 @@ mod translate;
 mod values;
 
 use std::cell::RefCell;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -33,6 +34,7 @@ pub(crate) use point::Point;
 use region::Outcome;
 pub(crate) use region::{Region, alternatives, cases};
 pub(crate) use slice::{is_free, slices, variables};
+pub(crate) use smt::obstacle;
 pub use values::plainest;
 
 use crate::budget::{Budget, Stop};
@@ -42,7 +44,9 @@ use crate::formula::Term;
 const MOST_SPLITS: usize = 400;
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
 
-thread_local!(static VERDICTS: RefCell<FxHashMap<Term, bool>> = RefCell::default());
+/// What a query came to, and the effort that it took.
+type Verdict = (Result<bool, Stop>, u64);
+thread_local!(static VERDICTS: RefCell<FxHashMap<(Term, Duration), Verdict>> = RefCell::default());
 
 /// A cheap handle, to be shared between threads: each thread has its own cache and its own Z3.
 ///
@@ -51,6 +55,7 @@ thread_local!(static VERDICTS: RefCell<FxHashMap<Term, bool>> = RefCell::default
 pub struct Solver {
     budget: Budget,
     patience: Duration,
+    effort: Arc<AtomicU64>,
 }
 
 /// Formulas that have a solution, made ready for many questions about what follows from them.
@@ -64,12 +69,22 @@ pub(crate) struct Premise<'a> {
 
 impl Solver {
     pub fn new(budget: &Budget) -> Solver {
-        Solver { budget: budget.clone(), patience: DEFAULT_PATIENCE }
+        Solver { budget: budget.clone(), patience: DEFAULT_PATIENCE, effort: Arc::default() }
     }
 
     /// A solver that gives Z3 this long for one query, instead of ten seconds.
     pub fn with_patience(&self, patience: Duration) -> Solver {
-        Solver { budget: self.budget.clone(), patience }
+        Solver { patience, ..self.clone() }
+    }
+
+    /// The work done so far, in units of about a microsecond. Unlike a clock it is the same in every
+    /// run, so engines that take turns by it give the same answers at any number of threads.
+    pub(crate) fn effort(&self) -> u64 {
+        self.effort.load(Relaxed)
+    }
+
+    pub(crate) fn spend(&self, effort: usize) {
+        self.effort.fetch_add(effort as u64, Relaxed);
     }
 
     pub fn budget(&self) -> &Budget {
@@ -128,7 +143,11 @@ impl Solver {
     fn witness_in(&self, region: Option<Region>, parts: impl Fn() -> Vec<Term>) -> Result<Option<Point>, Stop> {
         self.budget.check()?;
         self.budget.counters().solver_calls.fetch_add(1, Relaxed);
-        match region.map_or(Outcome::Empty, |region| region.search(&mut { MOST_SPLITS })) {
+        let mut splits = MOST_SPLITS;
+        let size = region.as_ref().map_or(0, Region::size);
+        let outcome = region.map_or(Outcome::Empty, |region| region.search(&mut splits));
+        self.spend(3 + (MOST_SPLITS - splits) * (2 + size / 4));
+        match outcome {
             Outcome::Found(point) => Ok(Some(point)),
             Outcome::Empty => Ok(None),
             Outcome::Unknown => {
@@ -148,13 +167,15 @@ impl Solver {
         {
             return Ok(true);
         }
-        let key = Term::all(slice.iter().copied());
-        if let Some(verdict) = VERDICTS.with_borrow(|verdicts| verdicts.get(&key).copied()) {
-            return Ok(verdict);
-        }
-        let verdict = self.witness(slice)?.is_some();
-        VERDICTS.with_borrow_mut(|verdicts| verdicts.insert(key, verdict));
-        Ok(verdict)
+        let key = (Term::all(slice.iter().copied()), self.patience);
+        let (verdict, effort) = VERDICTS.with_borrow(|verdicts| verdicts.get(&key).cloned()).unwrap_or_else(|| {
+            let apart = Solver { effort: Arc::default(), ..self.clone() };
+            (apart.witness(slice).map(|point| point.is_some()), apart.effort())
+        });
+        self.spend(effort as usize);
+        known(verdict.clone())?;
+        VERDICTS.with_borrow_mut(|verdicts| verdicts.insert(key, (verdict.clone(), effort)));
+        verdict
     }
 }
 
@@ -162,6 +183,7 @@ impl Premise<'_> {
     /// Whether `conclusion` is shown to follow.
     pub fn implies(&mut self, conclusion: Term) -> bool {
         let parts = conclusion.conjuncts();
+        self.solver.spend(1);
         parts.iter().all(|&part| self.point.holds(part) != Some(false))
             && parts.iter().all(|&part| self.parts.contains(&part) || matches!(self.witness(&[!part]), Ok(None)))
     }

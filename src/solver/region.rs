@@ -46,6 +46,11 @@ impl Region {
         parts.iter().all(|&part| region.assume(part)).then_some(region)
     }
 
+    /// A measure of what a step of the search costs.
+    pub fn size(&self) -> usize {
+        self.unknowns.len() + self.clauses.len()
+    }
+
     /// Whether `formula` follows with no case split. False may mean that it is not known.
     pub fn implies(&self, formula: Term) -> bool {
         match (formula.op(), Constraint::of(formula)) {

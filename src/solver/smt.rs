@@ -11,6 +11,8 @@ use super::translate::Translator;
 use crate::budget::Stop;
 use crate::formula::{Op, Term};
 
+const FRESH_EFFORT: usize = 10_000;
+const INCREMENTAL_EFFORT: usize = 400;
 const POLL: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
@@ -26,6 +28,7 @@ thread_local!(static SESSION: RefCell<Session> = RefCell::default());
 pub fn check(solver: &Solver, parts: &[Term], wanted: &[Term]) -> Result<Option<Vec<Option<Term>>>, Stop> {
     SESSION.with_borrow_mut(|Session { translator, incremental }| {
         let obstacle = obstacle(parts);
+        solver.spend(if obstacle.is_some() { FRESH_EFFORT } else { INCREMENTAL_EFFORT + 10 * parts.len() });
         // Only a solver that is used once eliminates quantifiers and decides non-linear reals.
         let z3 = if obstacle.is_some() { z3::Solver::new() } else { incremental.take().unwrap_or_default() };
         if obstacle.is_none() {
@@ -47,6 +50,7 @@ pub fn check(solver: &Solver, parts: &[Term], wanted: &[Term]) -> Result<Option<
             }
             SatResult::Unknown => {
                 solver.budget.check()?;
+                solver.spend(solver.patience.as_micros() as usize);
                 return Err(Stop::Undecided(format!(
                     "the solver gave up on {}",
                     obstacle.unwrap_or("a large formula")

@@ -1,5 +1,9 @@
 //! Projection: a formula about fewer variables, which holds where the others have some values.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
 use super::eliminate::{Step, eliminate};
 use super::simplify::{simplify, union, without_quantifiers};
 use crate::formula::{Op, Substitution, Term};
@@ -32,16 +36,33 @@ fn independent_cases(formula: Term, hidden: &[Term]) -> Vec<Vec<Term>> {
     let mut plain: Vec<Term> = pins.into_iter().filter(|&part| !mentions_any(part, hidden)).collect();
     let mut parts = vec![];
     for slice in slices(&rest.conjuncts()) {
-        let mut projection = Projection { splits: MOST_SPLITS, cases: vec![] };
-        projection.explore(Term::all(slice), hidden.to_vec());
-        match projection.cases[..] {
+        let own = hidden
+            .iter()
+            .copied()
+            .filter(|variable| slice.iter().any(|&part| variables(part).contains(variable)))
+            .collect();
+        let cases = slice_cases(Term::all(slice), own);
+        match cases[..] {
             [] => return vec![vec![]],
             [only] => plain.push(only),
-            _ => parts.push(projection.cases),
+            _ => parts.push(cases),
         }
     }
     parts.push(vec![Term::all(plain)]);
     parts
+}
+
+/// Remembered, since steps of other tokens leave most slices as they are.
+fn slice_cases(slice: Term, hidden: Vec<Term>) -> Vec<Term> {
+    type Known = FxHashMap<(Term, Vec<Term>), Vec<Term>>;
+    thread_local!(static KNOWN: RefCell<Known> = RefCell::default());
+    let key = (slice, hidden);
+    KNOWN.with_borrow(|known| known.get(&key).cloned()).unwrap_or_else(|| {
+        let mut projection = Projection { splits: MOST_SPLITS, cases: vec![] };
+        projection.explore(slice, key.1.clone());
+        KNOWN.with_borrow_mut(|known| known.insert(key, projection.cases.clone()));
+        projection.cases
+    })
 }
 
 /// The literals that give a variable one value, and the rest of `formula` with those values in place.

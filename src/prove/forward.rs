@@ -1,0 +1,24 @@
+//! The exact forward search, which finds shortest runs and ends when no state is new.
+
+use super::{Board, Engine};
+use crate::budget::Stop;
+use crate::explore::symbolic::{Search, Space};
+
+#[derive(Default)]
+pub struct Forward(Option<Search>);
+
+impl Engine for Forward {
+    fn turn(&mut self, Board { ledger, options, solver, .. }: &mut Board, until: u64) -> Result<bool, Stop> {
+        let search = match &mut self.0 {
+            Some(search) => search,
+            None => self.0.insert(Search::new(
+                Space::new(ledger.system.clone(), ledger, |_| !options.symbolic),
+                ledger,
+                solver,
+            )?),
+        };
+        let ended = search.advance(ledger, solver, until, &Ok);
+        ledger.safe_depth = ledger.safe_depth.max(search.safe_depth());
+        Ok(!ended?)
+    }
+}
