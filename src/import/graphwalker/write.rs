@@ -217,7 +217,12 @@ impl<'a> Writer<'a> {
         let path = |writer: &Self, step: Step| format!("do {} -> {}", writer.protocols[&step], nodes[&step.target]);
         self.line(top, format!("\nmap Walk {{\n  start `the start` -> {prelude}{}", path(self, walk.first)));
         for (&vertex, node) in &nodes {
-            let kind = if walk.steps[vertex].is_empty() { "end" } else { "or_fork" };
+            // A walk may stop at any vertex. Only where guards could leave it no way on is that a deadlock.
+            let kind = match &walk.steps[vertex][..] {
+                [] => "end",
+                steps if steps.iter().all(|&step| walk.guard(step).is_some()) => "or_fork",
+                _ => "idle or_fork",
+            };
             self.line(walk.graph.vertices[vertex].element.place, format!("\n  {kind} {node}"));
             for &step in &walk.steps[vertex] {
                 self.line(walk.element(step).place, format!("  {node} -> {}", path(self, step)));
