@@ -88,7 +88,7 @@ impl SearchArgs {
     /// Runs `work` on the threads and within the limits asked for, with progress on a terminal. Once for each process.
     pub fn run<T: Send>(&self, work: impl FnOnce(&Budget, &explore::Options) -> Result<T> + Send) -> Result<T> {
         let budget = Budget::new(self.limits());
-        let options = explore::Options { reduce: !self.no_reduce, symbolic: self.symbolic };
+        let options = explore::Options { reduce: !self.no_reduce, symbolic: self.symbolic, ..Default::default() };
         session::search(self.threads.map(usize::from), &budget, || work(&budget, &options))
     }
 }

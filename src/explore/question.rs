@@ -1,5 +1,8 @@
 //! What a search is asked, and what it answers.
 
+use std::sync::Arc;
+
+use super::Checkpoint;
 use crate::budget::Stop;
 use crate::lower::{Run, Target};
 
@@ -47,10 +50,14 @@ pub struct Options {
     pub reduce: bool,
     /// Keep all data symbolic, whatever it costs.
     pub symbolic: bool,
+    /// Where the concrete search saves its layers, and goes on from. It serves one system and question only.
+    pub checkpoint: Option<Arc<Checkpoint>>,
+    /// A seed for a concrete search that hunts for violations: it follows ever wider samples of each layer.
+    pub sample: Option<u64>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { reduce: true, symbolic: false }
+        Options { reduce: true, symbolic: false, checkpoint: None, sample: None }
     }
 }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::kernel::{BATCH, Kernel, Output};
-use super::store::{Store, Writer};
+use super::store::{Store, Writer, hash};
 use crate::budget::{Budget, Stop};
 
 /// A layer with fewer states is not worth waking other threads for.
@@ -173,6 +173,27 @@ impl Layers {
 
     pub fn successors(&self) -> u64 {
         self.workers.iter().map(|worker| worker.successors).sum()
+    }
+
+    pub fn set_successors(&mut self, count: u64) {
+        self.workers[0].successors = count;
+    }
+
+    /// Leaves about `most` states of the current layer to be expanded, chosen by `seed`.
+    pub fn sample(&mut self, most: usize, seed: u64) -> bool {
+        let size: usize = self.todo.iter().map(Range::len).sum();
+        if size <= most {
+            return false;
+        }
+        let (threshold, mut states) = (u64::MAX / size as u64 * most as u64, vec![]);
+        for span in std::mem::take(&mut self.todo) {
+            states.clear();
+            self.store.read(span.clone(), &mut states);
+            let chosen =
+                span.zip(states.chunks(self.store.words)).filter(|(_, state)| hash(&[hash(state) ^ seed]) < threshold);
+            self.todo.extend(chosen.map(|(number, _)| number..number + 1));
+        }
+        true
     }
 
     /// The most that one thread has interpreted, and the hits of all, since `reset_effort`.

@@ -18,6 +18,13 @@ const ROOMY_BITS: u32 = 24;
 /// Every intermediate result stays within plus and minus this.
 const MAX_MAGNITUDE: i128 = 1 << 62;
 
+/// A cell, by its number, that needs more room above or below.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub struct Widening {
+    pub cell: u32,
+    pub upward: bool,
+}
+
 pub struct Ranges {
     sure: FxHashMap<CellId, (i128, i128)>,
     guessed: Vec<(CellId, (i128, i128))>,
@@ -74,27 +81,26 @@ impl Ranges {
         Some(ranges)
     }
 
-    /// Gives a cell that outgrew its range at one end half as many bits again.
-    pub fn widen(&mut self, cell: CellId, upward: bool) {
-        for (_, range) in self.guessed.iter_mut().filter(|(guessed, _)| *guessed == cell) {
-            *range = grown(*range, bits(*range) + bits(*range).div_ceil(2), upward);
-        }
-    }
-
     /// The machine with every cell bounded by its range; none if its arithmetic could overflow a word.
-    pub fn apply(&self, machine: &Machine) -> Option<Machine> {
+    /// Each widening gives a cell half as many bits again.
+    pub fn apply(&self, machine: &Machine, widenings: &[Widening]) -> Option<Machine> {
+        let widen = |range, widening: &Widening| grown(range, bits(range) + bits(range).div_ceil(2), widening.upward);
+        let widened = |&(cell, range): &(CellId, _)| {
+            (cell, widenings.iter().filter(|widening| widening.cell == cell.0).fold(range, widen))
+        };
+        let guessed: Vec<_> = self.guessed.iter().map(widened).collect();
         let used: u32 =
-            self.sure.values().chain(self.guessed.iter().map(|(_, range)| range)).map(|&range| bits(range)).sum();
-        let spare = (used.next_multiple_of(64) - used).checked_div(self.guessed.len() as u32).unwrap_or(0);
-        self.apply_with(machine, spare).or_else(|| self.apply_with(machine, 0))
+            self.sure.values().chain(guessed.iter().map(|(_, range)| range)).map(|&range| bits(range)).sum();
+        let spare = (used.next_multiple_of(64) - used).checked_div(guessed.len() as u32).unwrap_or(0);
+        self.apply_with(machine, &guessed, spare).or_else(|| self.apply_with(machine, &guessed, 0))
     }
 
-    fn apply_with(&self, machine: &Machine, spare_bits: u32) -> Option<Machine> {
+    fn apply_with(&self, machine: &Machine, guessed: &[(CellId, (i128, i128))], spare_bits: u32) -> Option<Machine> {
         let room = |&(cell, range): &(CellId, (i128, i128))| {
             let (low, high) = grown(range, (bits(range) + spare_bits).min(ROOMY_BITS).max(bits(range)), true);
             (cell, Bounds::between(low, high).meet(machine.vars[cell].bounds()))
         };
-        let guessed: FxHashMap<CellId, Bounds> = self.guessed.iter().map(room).collect();
+        let guessed: FxHashMap<CellId, Bounds> = guessed.iter().map(room).collect();
         let sure = self.sure.iter().map(|(&cell, &(low, high))| (cell, Bounds::between(low, high)));
         let narrower = sure
             .chain(guessed.clone())

@@ -13,7 +13,7 @@ use crate::lower::{Run, Step, leaves};
 use crate::model::Id;
 
 /// The least state of the first layer that meets a target.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Witness {
     pub depth: usize,
     /// The steps that its rule adds.

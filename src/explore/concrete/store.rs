@@ -72,7 +72,7 @@ macro_rules! by_width {
 }
 
 #[inline]
-fn hash(state: &[u64]) -> u64 {
+pub fn hash(state: &[u64]) -> u64 {
     state.iter().fold(0, |hash, &word| {
         let product = u128::from(hash ^ word ^ 0x2d35_8dcc_aa6c_78a5) * 0x9e37_79b9_7f4a_7c15;
         product as u64 ^ (product >> 64) as u64

@@ -12,7 +12,7 @@ use super::machine::{Cheap, Machine};
 use crate::explore::{Answer, Answers, Question};
 use crate::lower::System;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reductions {
     /// Values that are never read again are cleared.
     pub dead_cells: bool,

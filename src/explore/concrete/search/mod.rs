@@ -1,5 +1,9 @@
 //! One search of a machine, from its initial states until the question is answered.
 
+mod resume;
+
+pub use resume::widenings;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use itertools::Itertools;
@@ -8,11 +12,11 @@ use super::kernel::{Kernel, sorting_program, successor_program};
 use super::layers::{Kernels, Layers};
 use super::layout::Layout;
 use super::machine::{Effect, Machine, Rule};
+use super::ranges::Widening;
 use super::retrace::{self, Retracer, Witness};
 use super::{Evaluation, Settings};
 use crate::budget::{Budget, Stop};
 use crate::explore::{Answer, Answers, Purpose, Question};
-use crate::formula::CellId;
 
 /// Making the program anew, without the targets that are settled, pays after this many hits an instruction.
 const NOISE_PER_INSTRUCTION: u64 = 1000;
@@ -21,6 +25,7 @@ pub struct Search<'a> {
     machine: &'a Machine,
     layout: Layout,
     question: &'a Question,
+    settings: &'a Settings,
     budget: &'a Budget,
     kernels: Kernels,
     /// Whether to compile once the interpreter has done enough.
@@ -30,12 +35,21 @@ pub struct Search<'a> {
     witnesses: Vec<Option<Witness>>,
     open: usize,
     violated: bool,
-    /// The cells that left their range, upwards or not.
-    outgrown: Vec<(CellId, bool)>,
+    /// The widenings that this search began with, and those that it found it needs.
+    widenings: &'a [Widening],
+    outgrown: Vec<Widening>,
+    saved: resume::Saved,
+    /// Some states were left unexpanded.
+    sampled: bool,
     /// The layers that were expanded in full.
     finished: usize,
     /// The states and successors that the budget's counters include.
     counted: (u64, u64),
+}
+
+/// Why a search that left states out has no proof.
+pub fn sampled() -> Stop {
+    Stop::Undecided("only a sample of the states was searched".into())
 }
 
 impl<'a> Search<'a> {
@@ -43,7 +57,8 @@ impl<'a> Search<'a> {
         machine: &'a Machine,
         layout: Layout,
         question: &'a Question,
-        settings: Settings,
+        settings: &'a Settings,
+        widenings: &'a [Widening],
         budget: &'a Budget,
     ) -> Result<Self, Stop> {
         let successors = Kernel::new(successor_program(machine, &layout, |_| true));
@@ -61,7 +76,11 @@ impl<'a> Search<'a> {
             witnesses: vec![None; question.targets.len()],
             open: question.targets.len(),
             violated: false,
+            settings,
+            widenings,
             outgrown: vec![],
+            saved: resume::Saved::default(),
+            sampled: false,
             finished: 0,
             counted: (0, 0),
         };
@@ -72,7 +91,7 @@ impl<'a> Search<'a> {
     }
 
     /// The answers, or else the cells that need more room.
-    pub fn run(mut self) -> Result<Answers, Vec<(CellId, bool)>> {
+    pub fn run(mut self) -> Result<Answers, Vec<Widening>> {
         let ended = self.explore();
         self.record_hits();
         if !self.outgrown.is_empty() && ended == Err(Stop::Satisfied) {
@@ -85,24 +104,29 @@ impl<'a> Search<'a> {
     }
 
     fn explore(&mut self) -> Result<(), Stop> {
-        let mut states = vec![];
-        for row in &self.machine.initial {
-            states.clear();
-            self.layout.pack(row, &mut states);
-            self.layers.add(&self.kernels, &states, self.budget)?;
+        let (checkpoint, sample) = (self.settings.checkpoint.as_deref(), self.settings.sample);
+        if !checkpoint.map_or(Ok(false), |checkpoint| self.resume(checkpoint))? {
+            let mut states = vec![];
+            for row in &self.machine.initial {
+                states.clear();
+                self.layout.pack(row, &mut states);
+                self.layers.add(&self.kernels, &states, self.budget)?;
+            }
         }
         while self.layers.advance() {
+            checkpoint.map_or(Ok(()), |checkpoint| self.save_if_due(checkpoint))?;
+            self.sampled |= sample.is_some_and(|sample| self.layers.sample(sample.width, sample.seed));
             self.budget.admit_states(self.layers.states)?;
             self.expand_layer()?;
             self.record_hits();
-            self.finished += usize::from(self.outgrown.is_empty());
+            self.finished += usize::from(self.outgrown.is_empty() && !self.sampled);
             let answered =
                 self.open == 0 && !self.question.exhaustive || self.violated && self.question.first_violation;
             if answered || !self.outgrown.is_empty() {
                 return Err(Stop::Satisfied);
             }
         }
-        Ok(())
+        if self.sampled { Err(sampled()) } else { Ok(()) }
     }
 
     fn expand_layer(&mut self) -> Result<(), Stop> {
@@ -143,16 +167,19 @@ impl<'a> Search<'a> {
             let rule = &self.machine.rules[rule];
             match rule.effect {
                 Effect::Meets(target) | Effect::MeetsIfStuck(target) => {
-                    let witness = Witness { depth: self.layers.depth(), steps: rule.steps.len(), state };
-                    let known = self.witnesses[target].take();
-                    self.open -= usize::from(known.is_none());
-                    self.violated |= self.question.targets[target].1 == Purpose::Violation;
-                    self.witnesses[target] = known.into_iter().chain([witness]).min();
+                    self.record(target, Witness { depth: self.layers.depth(), steps: rule.steps.len(), state });
                 }
-                Effect::Outgrows(cell, upward) => self.outgrown.push((cell, upward)),
+                Effect::Outgrows(cell, upward) => self.outgrown.push(Widening { cell: cell.0, upward }),
                 Effect::Next { .. } => unreachable!("a step sets off no hit"),
             }
         }
+    }
+
+    fn record(&mut self, target: usize, witness: Witness) {
+        let known = self.witnesses[target].take();
+        self.open -= usize::from(known.is_none());
+        self.violated |= self.question.targets[target].1 == Purpose::Violation;
+        self.witnesses[target] = known.into_iter().chain([witness]).min();
     }
 
     fn count(&mut self, (states, successors): (u64, u64)) {
