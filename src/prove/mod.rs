@@ -3,6 +3,7 @@
 //! The methods take turns, each round twice as long as the last. Turns are measured in the solver's
 //! effort, not by the clock, so the answers do not depend on the machine or the number of threads.
 
+mod enumeration;
 mod forward;
 
 use std::time::Duration;
@@ -25,20 +26,27 @@ const SMALL_RANGE: i128 = 4096;
 /// A way to decide targets. [`decide`] uses them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
+    Enumeration,
     Forward,
 }
 
 impl Method {
-    pub const ALL: [Method; 1] = [Method::Forward];
+    pub const ALL: [Method; 2] = [Method::Enumeration, Method::Forward];
 
     fn name(self) -> &'static str {
         match self {
+            Method::Enumeration => "enumeration of states",
             Method::Forward => "symbolic forward search",
         }
     }
 
+    fn finds_shortest_runs(self) -> bool {
+        matches!(self, Method::Enumeration | Method::Forward)
+    }
+
     fn engine(self) -> Box<dyn Engine> {
         match self {
+            Method::Enumeration => Box::<enumeration::Enumeration>::default(),
             Method::Forward => Box::<forward::Forward>::default(),
         }
     }
@@ -80,10 +88,13 @@ fn has_few_values(variable: Term, most: i128) -> bool {
         || variable.bounds().finite().is_some_and(|(low, high)| high.saturating_sub(low) < most)
 }
 
+fn is_small(system: &System) -> bool {
+    system.cells.iter().all(|cell| has_few_values(cell.var, SMALL_RANGE))
+}
+
 impl<'a> Board<'a> {
     fn new(system: &'a System, question: &'a Question, options: &'a Options, budget: &Budget) -> Self {
-        let may_not_end = system.cells.iter().any(|cell| !has_few_values(cell.var, SMALL_RANGE));
-        let limit = (may_not_end && budget.time_left().is_none()).then_some(DEFAULT_TIME_LIMIT);
+        let limit = (!is_small(system) && budget.time_left().is_none()).then_some(DEFAULT_TIME_LIMIT);
         Board { ledger: Ledger::new(system, question), options, solver: Solver::new(&budget.slice(limit, None)) }
     }
 
@@ -99,7 +110,7 @@ impl<'a> Board<'a> {
                 let open = self.ledger.open();
                 if self.ledger.is_satisfied() {
                     return Err(Stop::Satisfied);
-                } else if open.is_empty() {
+                } else if open.is_empty() && (method, turn) != (Method::Enumeration, FIRST_TURN) {
                     return Ok(());
                 } else if open.iter().all(|&target| self.ledger.purpose(target) == Purpose::Census) {
                     let effort = self.solver.effort();
@@ -107,21 +118,21 @@ impl<'a> Board<'a> {
                         return Err(Stop::Undecided("no verdict depends on it, so the search was cut short".into()));
                     }
                 }
-                (self.ledger.method, self.ledger.shortest) = (method.name(), method == Method::Forward);
-                let idle = self.ledger.is_satisfied() || self.ledger.open().is_empty();
+                (self.ledger.method, self.ledger.shortest) = (method.name(), method.finds_shortest_runs());
+                let idle = !self.ledger.shortest && (self.ledger.is_satisfied() || self.ledger.open().is_empty());
                 if idle || engine.turn(self, self.solver.effort() + turn)? {
                     busy.push((method, engine));
                 }
             }
             engines = busy;
-            let can_shorten = engines.iter().any(|(method, _)| *method == Method::Forward);
+            let can_shorten = engines.iter().any(|(method, _)| method.finds_shortest_runs());
             if !can_shorten || (self.options.reduce && turn >= 16 * FIRST_TURN) {
                 self.ledger.accept(&waited_for);
             }
             turn = turn.saturating_mul(2).min(u64::MAX >> 16);
             self.solver.budget().check()?;
         }
-        Ok(())
+        if self.ledger.is_satisfied() { Err(Stop::Satisfied) } else { Ok(()) }
     }
 
     fn close(self, stop: Option<Stop>) -> Answers {
