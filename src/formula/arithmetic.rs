@@ -3,7 +3,7 @@
 use std::ops::{Add, Mul, Neg, Sub};
 
 use dashu_base::{DivEuclid, Gcd, RemEuclid, UnsignedAbs};
-use dashu_int::IBig;
+use dashu_int::{IBig, UBig};
 
 use super::{Op, Sort, Term};
 use crate::model::Number;
@@ -145,8 +145,18 @@ impl Term {
 }
 
 fn compare(left: Term, relation: Relation, right: Term) -> Term {
-    let sort = left.sort();
+    let mut sort = left.sort();
     let mut sum = Linear::of(left).plus(&Number::NEG_ONE, &Linear::of(right));
+    // Integers that were only promoted are compared as integers, with whole coefficients.
+    if sort == Sort::Real && sum.terms.iter().all(|(term, _)| *term.op() == Op::ToReal) {
+        let scale: Number = sum.terms.iter().map(|(_, factor)| factor.denominator()).product::<UBig>().into();
+        let start = Linear { constant: &sum.constant * &scale, terms: vec![] };
+        sum = sum
+            .terms
+            .iter()
+            .fold(start, |sum, (term, factor)| sum.plus(&(factor * &scale), &Linear::of(term.args()[0])));
+        sort = Sort::Int;
+    }
     let limit = -std::mem::take(&mut sum.constant);
     let Some((_, first)) = sum.terms.first() else {
         return Term::bool(match relation {

@@ -108,7 +108,8 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 /// The name and text of each model in `tests/conformance`, in order.
 pub fn conformance_models() -> Vec<(String, String)> {
     let paths = fs::read_dir(repository("tests/conformance")).unwrap().map(|entry| entry.unwrap().path());
-    let read = |path: PathBuf| (path.file_stem().unwrap().to_string_lossy().into_owned(), fs::read_to_string(path).unwrap());
+    let read =
+        |path: PathBuf| (path.file_stem().unwrap().to_string_lossy().into_owned(), fs::read_to_string(path).unwrap());
     let mut models: Vec<_> = paths.map(read).collect();
     models.sort();
     models

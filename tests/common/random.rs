@@ -306,9 +306,15 @@ impl Writer {
         }
         let outer_paths = std::mem::take(&mut self.side_paths);
         let (name, body) = (self.name("Sub"), self.block(depth));
-        let rest = self.fill_any(&["out -> end ok; out -> end failed", "out [x % 2 == k] -> end ok [$c]; out [else] -> end failed"]);
+        let rest = self.fill_any(&[
+            "out -> end ok; out -> end failed",
+            "out [x % 2 == k] -> end ok [$c]; out [else] -> end failed",
+        ]);
         let entry = self.fill_any(&["", "", "", " [$c]"]);
-        self.finish_map(&format!("{name}(k: int[0..1])"), &format!("start entry{entry} -> {body} -> or_fork out; {rest}"));
+        self.finish_map(
+            &format!("{name}(k: int[0..1])"),
+            &format!("start entry{entry} -> {body} -> or_fork out; {rest}"),
+        );
         self.side_paths = outer_paths;
         self.plugins.push(name.clone());
         name
