@@ -1,0 +1,20 @@
+//! The largest input that is accepted. docs/language.md states the same numbers.
+
+/// Bytes of one file, and of the `.ucm` text of a whole project.
+pub const FILE_SIZE: usize = 64 << 20;
+/// Levels of an expression, with the definitions and `let` clauses that it uses.
+pub const DEPTH: usize = 1000;
+/// Levels of a type, of nested components, of stubs and of includes.
+pub const NESTING: usize = 100;
+/// Digits of a number, written or computed.
+pub const DIGITS: usize = 1000;
+/// Items of an array or list, copies of an agent, and the simple values in all attributes together.
+pub const CELLS: usize = 1_000_000;
+/// Running copies of all maps together.
+pub const INSTANCES: usize = 100_000;
+/// Operations of a definition with those that it calls, or of all constant expressions; ports of all stubs.
+pub const EXPANSION: usize = 10_000_000;
+/// Parameters, quantified variables and `let` names in scope at once; fields of a record.
+pub const LOCALS: usize = 10_000;
+/// Errors that are reported, and likewise warnings.
+pub const MESSAGES: usize = 100;
