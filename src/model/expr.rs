@@ -98,6 +98,49 @@ pub enum ListRead {
     Tail,
 }
 
+impl BinaryOp {
+    /// Each with its sign and its precedence; a higher one binds more tightly.
+    const ALL: [(BinaryOp, &str, u8); 14] = {
+        use BinaryOp::*;
+        [
+            (Implies, "=>", 1),
+            (Or, "||", 2),
+            (And, "&&", 3),
+            (Equal, "==", 4),
+            (NotEqual, "!=", 4),
+            (Less, "<", 4),
+            (LessEqual, "<=", 4),
+            (Greater, ">", 4),
+            (GreaterEqual, ">=", 4),
+            (Add, "+", 5),
+            (Subtract, "-", 5),
+            (Multiply, "*", 6),
+            (Divide, "/", 6),
+            (Remainder, "%", 6),
+        ]
+    };
+
+    pub fn from_sign(sign: &str) -> Option<Self> {
+        Self::ALL.iter().find(|entry| entry.1 == sign).map(|entry| entry.0)
+    }
+
+    pub fn sign(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    pub fn precedence(self) -> u8 {
+        Self::ALL[self as usize].2
+    }
+
+    pub fn is_comparison(self) -> bool {
+        self.precedence() == Self::Equal.precedence()
+    }
+
+    pub fn is_associative(self) -> bool {
+        matches!(self, Self::Or | Self::And | Self::Add)
+    }
+}
+
 impl Expr {
     pub fn new(kind: ExprKind, ty: Type, span: Span) -> Self {
         Self { kind: Arc::new(kind), ty, span }

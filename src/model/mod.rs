@@ -3,8 +3,12 @@
 
 mod expr;
 mod ids;
+mod json;
 mod map;
+mod name;
 mod protocol;
+mod render;
+mod show;
 mod source;
 mod types;
 mod value;
@@ -13,6 +17,7 @@ pub use expr::{BinaryOp, Expr, ExprKind, Instances, ListRead, Quantifier};
 pub use ids::*;
 pub use map::{Armed, Call, Edge, Guard, Map, Node, NodeKind, Placement, Plugin, Selection, Trigger, Wait};
 pub use protocol::{AgentRef, Delivery, Effect, End, Message, Pace, Protocol};
+pub use name::{quoted_length, spell, spell_value, unquote};
 pub use source::{Diagnostic, Location, Severity, SourceFile, Sources, Span};
 pub use types::{Enumeration, Record, Type};
 pub use value::{Number, Value};

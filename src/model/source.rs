@@ -21,6 +21,8 @@ pub struct SourceFile {
     pub text: String,
     /// For imported text, the line of the original file (from 1) behind each of its lines.
     pub original_lines: Option<Vec<u32>>,
+    /// The imported file itself, to quote from.
+    pub original: Option<String>,
     line_starts: Vec<u32>,
 }
 
@@ -28,7 +30,7 @@ impl SourceFile {
     pub fn new(path: String, text: String, original_lines: Option<Vec<u32>>) -> Self {
         let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
-        Self { path, text, original_lines, line_starts }
+        Self { path, text, original_lines, original: None, line_starts }
     }
 
     /// The line, from 1, of the file that the user wrote.

@@ -54,6 +54,19 @@ impl Type {
         }
     }
 
+    /// Whether a value of this type's shape is also within its ranges and capacities.
+    pub fn contains(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Type::Range(low, high), _) => value.as_int().is_some_and(|number| (*low..=*high).contains(&number)),
+            (Type::List(Some(capacity), _), Value::Items(items)) if items.len() > *capacity => false,
+            (_, Value::Items(items)) => items.iter().enumerate().all(|(index, item)| self.part(index).contains(item)),
+            (Type::Function(_, result), Value::Function(table, default)) => {
+                table.values().chain([&**default]).all(|value| result.contains(value))
+            }
+            _ => true,
+        }
+    }
+
     /// The plainest value: false, zero or the range's end nearest to it, the first item, empty.
     pub fn default_value(&self) -> Value {
         match self {

@@ -1,9 +1,5 @@
 //! Any text as tokens, comments included: for the formatter, and for finding the way after a syntax error.
 
-use std::borrow::Cow;
-
-use super::parse::is_plain_word;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// A name, a keyword or a number.
@@ -53,7 +49,7 @@ fn first_token(text: &str) -> Option<(Kind, usize)> {
         '/' if text.starts_with("//") => (Kind::Comment, line()),
         '/' if text.starts_with("/*") => closed(Kind::Comment, text[2..].find("*/").map(|at| at + 4)),
         '"' => closed(Kind::Quoted, string_end(text.as_bytes())),
-        '`' => closed(Kind::Quoted, name_end(text)),
+        '`' => closed(Kind::Quoted, crate::model::quoted_length(text)),
         first if in_word(first) => {
             let word = |from: usize| text[from..].find(|c| !in_word(c)).map_or(text.len(), |at| from + at);
             let end = word(0);
@@ -76,33 +72,3 @@ fn string_end(text: &[u8]) -> Option<usize> {
     }
 }
 
-fn name_end(text: &str) -> Option<usize> {
-    let mut at = 0;
-    while text[at..].starts_with('`') {
-        at += text[at + 1..].find('`')? + 2;
-    }
-    Some(at)
-}
-
-/// The words that mean something else where a name could stand.
-const RESERVED: &str = "_ true false if then else forall exists let in bool int real symbolic enum array list fn \
-    record do may idle start end or_fork or_join and_fork and_join point wait timer trigger stub manual_start \
-    always_start failure_start failure_point transient persistent after threshold as by on pre post req action send \
-    receive stop expire auxiliary avoid";
-
-/// A name as it must be written: in backticks only if it needs them.
-pub fn spell(name: &str) -> Cow<'_, str> {
-    if is_plain_word(name) && !RESERVED.split(' ').any(|word| word == name) {
-        name.into()
-    } else {
-        crate::import::name(name).into()
-    }
-}
-
-/// The name that a word stands for.
-pub fn unquote(word: &str) -> String {
-    match word.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')) {
-        Some(inner) => inner.replace("``", "`"),
-        None => word.to_owned(),
-    }
-}

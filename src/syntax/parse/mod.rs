@@ -10,8 +10,8 @@ use pest::iterators::Pairs;
 
 use super::ast::{Expr, Name, Project};
 use super::limits;
-use super::tokens::{Kind, is_space, tokens, unquote};
-use crate::model::{Diagnostic, FileId, Span};
+use super::tokens::{Kind, is_space, tokens};
+use crate::model::{Diagnostic, FileId, Span, unquote};
 
 #[derive(pest_derive::Parser)]
 #[grammar = "grammar/ucm.pest"]
@@ -49,11 +49,6 @@ pub fn parse_expression(file: FileId, text: &str, project: &mut Project) -> Pars
         Ok(pairs) => Builder { file, offset: 0, depth: 0, project }.expr(Parts(pairs).next()),
         Err(_) => Err(errors::explain(Rule::lone_expr, file, text, 0)),
     }
-}
-
-/// Whether `text` is one name with no backticks.
-pub(super) fn is_plain_word(text: &str) -> bool {
-    !text.starts_with('`') && Grammar::parse(Rule::word, text).is_ok_and(|pairs| pairs.as_str().len() == text.len())
 }
 
 struct Builder<'p> {
