@@ -41,7 +41,7 @@ impl Imported {
 
 /// Any text as a name of the language.
 pub fn name(text: &str) -> String {
-    format!("`{}`", text.replace('`', "``"))
+    crate::model::spell(text).into()
 }
 
 /// Any text as a string of the language.

@@ -22,7 +22,8 @@ impl Type {
                 };
                 json!({ "entries": table.iter().map(entry).collect::<Json>(), "default": result.to_json(default) })
             }
-            (Type::Real | Type::Symbolic, _) => json!(self.show(value)),
+            (Type::Real, Value::Number(number)) => json!(number.to_string()),
+            (Type::Symbolic, _) => json!(self.show(value)),
             _ => self.show(value).parse().map_or_else(|_| json!(self.show(value)), Json::Number),
         }
     }

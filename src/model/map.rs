@@ -152,6 +152,6 @@ pub struct Edge {
 impl Node {
     /// The name that people know the node by.
     pub fn title(&self) -> &str {
-        self.label.as_deref().unwrap_or(&self.name)
+        self.label.as_deref().filter(|label| !label.is_empty()).unwrap_or(&self.name)
     }
 }

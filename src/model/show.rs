@@ -27,7 +27,6 @@ impl Model {
         let base = |base: &Expr| self.show_within(base, POSTFIX);
         let binding = |id: &BindingId| spell_value(&self.bindings[*id].name);
         let text = match &*expr.kind {
-            Constant(Value::Number(number)) if expr.ty == Type::Real => return show_real(number),
             Constant(value) => {
                 let text = expr.ty.show(value);
                 let precedence = if text.starts_with('-') { PREFIX } else { POSTFIX };
@@ -122,10 +121,17 @@ fn as_extreme<'e>(first: &Expr, body: &'e Expr) -> Option<(&'static str, &'e Exp
     (test.span == first.span).then_some((if *op == BinaryOp::LessEqual { "min" } else { "max" }, second))
 }
 
-fn show_real(number: &Number) -> (String, u8) {
-    match (number.is_int(), *number < Number::ZERO) {
-        (true, is_negative) => (format!("{number}.0"), if is_negative { PREFIX } else { POSTFIX }),
-        (false, _) => (format!("{}.0 / {}", number.numerator(), number.denominator()), BinaryOp::Divide.precedence()),
+/// As a decimal if that is short, else as a division.
+fn show_real(number: &Number) -> String {
+    let scaled = |places: usize| Some(number * Number::from(10u64.pow(places as u32))).filter(Number::is_int);
+    match (1..=12).find_map(|places| Some((places, scaled(places)?.to_string()))) {
+        Some((places, digits)) => {
+            let (sign, digits) = digits.split_at(usize::from(digits.starts_with('-')));
+            let digits = format!("{digits:0>width$}", width = places + 1);
+            let (whole, fraction) = digits.split_at(digits.len() - places);
+            format!("{sign}{whole}.{fraction}")
+        }
+        None => format!("({}.0 / {})", number.numerator(), number.denominator()),
     }
 }
 
@@ -135,10 +141,11 @@ fn show_term(name: &str, mut args: impl ExactSizeIterator<Item = String>) -> Str
 }
 
 impl Type {
-    /// A value of this type. A real is a fraction, and a function lists its results.
+    /// A value of this type. It reads back as an expression, but for a function, which lists its results.
     pub fn show(&self, value: &Value) -> String {
         match (self, value) {
             (_, Value::Bool(value)) => value.to_string(),
+            (Type::Real, Value::Number(number)) => show_real(number),
             (_, Value::Number(number)) => self.item_name(value).map_or(number.to_string(), |name| spell_value(name).into()),
             (_, Value::Term(name, args)) => show_term(name, args.iter().map(|arg| Type::Symbolic.show(arg))),
             (_, Value::Items(items)) => self.show_items(items.iter().enumerate().map(|(at, item)| self.part(at).show(item))),

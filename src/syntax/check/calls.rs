@@ -134,7 +134,7 @@ impl<'a> Checker<'a> {
             None => None,
         };
         let written = |node: &NodeId| &self.project.maps[map.index()].nodes[node.index()];
-        if !nodes.iter().map(written).any(rests) && self.model.sources[span.file].original_lines.is_none() {
+        if !nodes.iter().map(written).any(rests) && !self.is_imported(span) {
             let help = "tokens rest at responsibilities, waiting places, timers, OR-forks, AND-joins and stubs; \
                 an end point takes a condition of its own";
             return self.advise(span, format!("no token ever rests at `{}`", node.text), help);

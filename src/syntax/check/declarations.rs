@@ -79,8 +79,9 @@ impl<'a> Checker<'a> {
                 let ty = Type::Enum(Arc::new(Enumeration { items }));
                 for (number, name) in names.iter().enumerate() {
                     self.names.items.entry(&name.text).or_default().push((ty.clone(), number));
-                    if let Some(other) = self.names.find(Space::Value(None), &name.text) {
-                        self.duplicate("name", name, self.names.globals[other].0.span);
+                    if self.names.find(Space::Value(None), &name.text).is_some() && !self.is_imported(name.span) {
+                        let warning = Diagnostic::warning(name.span, format!("another `{}` hides this item", name.text));
+                        self.diagnostics.push(warning.with_help(format!("rename one, or write `Type.{}`", name.text)));
                     }
                 }
                 ty

@@ -110,7 +110,7 @@ impl<'a> Checker<'a> {
     }
 
     fn scenario_entry(&mut self, entry: &'a Entry, scenario: &mut Scenario) -> Option<()> {
-        use ast::NodeKind::{End, OrFork, Start};
+        use ast::NodeKind::{End, Start};
         match entry {
             Entry::Include(_) => {}
             Entry::Merge => scenario.merge = true,
@@ -130,11 +130,11 @@ impl<'a> Checker<'a> {
                 scenario.initial.push((id, value));
             }
             Entry::Choose(place, number) => {
-                let (map, fork) = self.place(place, "an OR-fork", |kind| matches!(kind, OrFork))?;
-                let mut branches = self.model.maps[map].edges.entries().filter(|(_, edge)| edge.from == fork);
-                let branch = number.text.parse::<usize>().ok().and_then(|number| branches.nth(number.checked_sub(1)?));
+                let (map, fork) = self.place(place, "a node", |_| true)?;
+                let branches = || self.model.maps[map].edges.entries().filter(|(_, edge)| edge.from == fork);
+                let branch = number.text.parse::<usize>().ok().and_then(|number| branches().nth(number.checked_sub(1)?));
                 let Some((branch, _)) = branch else {
-                    return self.advise(number.span, "the fork has no such branch", "its branches are counted from 1");
+                    return self.advise(number.span, "the node has no such way out", "its ways out are counted from 1");
                 };
                 scenario.choices.push((map, branch));
             }
