@@ -33,11 +33,8 @@ impl Data {
             let params = declarations.iter().map(|declaration| format!(", template {declaration}")).join("");
             let out = &mut data.definitions;
             put!(out, "  type record {record} {}", braces(&declarations));
-            put!(
-                out,
-                "  template Message {name}(universal charstring sender, universal charstring receiver{params}) :="
-            );
-            put!(out, "    {{ sender, receiver, {{ {name} := {} }} }}\n", braces(&fields));
+            put!(out, "  template Message {name}(universal charstring source, universal charstring target{params}) :=");
+            put!(out, "    {{ source, target, {{ {name} := {} }} }}\n", braces(&fields));
             alternatives.push(format!("{record} {name}"));
             data.messages.push((name, fields));
         }

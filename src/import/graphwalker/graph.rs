@@ -137,15 +137,18 @@ impl Graph {
         if self.models[place.model].file.is_some() { 1 } else { place.line }
     }
 
-    /// Says each thing once, though a vertex's script is read for every edge that leads there.
     pub fn remark(&self, out: &mut Imported, severity: Severity, place: Place, message: String) {
-        let mut remark = Remark { severity, line: place.line, message };
-        if let Some(file) = &self.models[place.model].file {
-            remark = elsewhere(file, remark);
-        }
-        if !out.remarks.contains(&remark) {
-            out.remarks.push(remark);
-        }
+        let remark = Remark { severity, line: place.line, message };
+        out.remarks.push(match &self.models[place.model].file {
+            Some(file) => elsewhere(file, remark),
+            None => remark,
+        });
+    }
+
+    pub fn contents(&self) -> Vec<(String, usize)> {
+        let blocked = self.edges.iter().filter(|edge| edge.element.blocked).count();
+        let counts = [self.models.len(), self.vertices.len(), self.edges.len(), blocked];
+        ["models", "vertices", "edges", "blocked edges"].into_iter().map(String::from).zip(counts).collect()
     }
 }
 

@@ -24,21 +24,22 @@ pub const TESTER: &str = "Tester";
 /// The message for an element that has no name.
 pub const UNNAMED: &str = "(unnamed)";
 
+const HEADING: &str = "GraphWalker models";
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
-#[command(next_help_heading = "GraphWalker models")]
 pub struct Options {
     /// Another model file, joined to the first by shared states; may be repeated
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = HEADING, long, value_name = "FILE")]
     pub with: Vec<PathBuf>,
     /// The vertex or edge where walks begin, by name, id or MODEL.NAME
-    #[arg(long, value_name = "NAME")]
+    #[arg(help_heading = HEADING, long, value_name = "NAME")]
     pub start_element: Option<String>,
     /// Keep the elements that are marked BLOCKED
-    #[arg(long)]
+    #[arg(help_heading = HEADING, long)]
     pub keep_blocked: bool,
     /// Leave out the elements whose scripts cannot be read, instead of stopping
-    #[arg(long)]
+    #[arg(help_heading = HEADING, long)]
     pub skip_unread: bool,
 }
 
@@ -61,6 +62,9 @@ pub fn import(path: &Path, bytes: &[u8], options: &Options) -> Imported {
     {
         write::write(&walk, &mut out);
     }
+    // A vertex's script is read once for each edge that leads there.
+    out.remarks = out.remarks.into_iter().unique_by(|remark| (remark.line, remark.message.clone())).collect();
+    out.contents = graph.contents();
     out
 }
 
@@ -77,7 +81,7 @@ fn read(path: &Path, bytes: &[u8], graph: &mut Graph, out: &mut Imported) {
 }
 
 fn read_further(path: &Path, graph: &mut Graph, out: &mut Imported) {
-    let bytes = match std::fs::read(path) {
+    let bytes = match crate::load::read(path) {
         Ok(bytes) => bytes,
         Err(error) => return out.error(1, format!("cannot read {}: {error}", path.display())),
     };
