@@ -23,7 +23,10 @@ impl Paths<'_, '_> {
         let doc = self.doc;
         let map = &doc.maps[id];
         let parameter = if map.casts > 1 { format!("({PARAMETER}: int[0..{}])", map.casts - 1) } else { String::new() };
-        self.out.write(map.identity.line, format!("\nmap {}{parameter} {{", self.maps[id]));
+        // Only a root map hears the failures of other maps.
+        let handles = |&node: &NodeId| matches!(doc.nodes[node].kind, Kind::Start { launch: Launch::Failure, .. });
+        let root = if map.nodes.iter().any(handles) { "root " } else { "" };
+        self.out.write(map.identity.line, format!("\n{root}map {}{parameter} {{", self.maps[id]));
         for frame in map.frames.iter().map(|&frame| &doc.frames[frame]).filter(|frame| frame.bounds[2] > 0) {
             self.out.write(
                 frame.line,

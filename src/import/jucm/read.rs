@@ -322,7 +322,7 @@ impl<'a> Reader<'a> {
             let blank =
                 children(element, "condition").next().map(|_| Text { text: "true".into(), line, native: false });
             let condition = self.conditions(element, "condition").next().or(blank);
-            let threshold = self.text(element, "threshold");
+            let threshold = self.text(element, "threshold").filter(|threshold| !threshold.is("0"));
             self.doc.links[link] = Link { line, from, to, condition, label: label.map(|label| label.text), threshold };
             self.register("connection", &[element], link.index());
             ranks.extend(succ.get(&element).filter(|listed| listed.0 == from).map(|listed| (link, listed.1)));

@@ -132,19 +132,12 @@ fn ways(doc: &mut Document, node: NodeId) -> Vec<String> {
         faults.push("has no way out; the path ends there".into());
         let end = doc.add_beside(node, "end", Kind::END);
         doc.connect(node, end);
-    } else if outs.len() > most {
-        faults.push(format!("has {} ways out, too many for its kind; the surplus ones run in parallel", outs.len()));
-        let surplus = outs[most - 1..].to_vec();
-        let is_connect = matches!(kind, Kind::Connect);
-        let fork = doc.add_beside(node, "fork", Kind::AndFork);
-        let lead = doc.connect(node, fork);
-        doc.links[lead].condition = doc.links[surplus[0]].condition.clone();
-        for link in surplus {
-            doc.reroot(link, fork);
-            if is_connect {
-                let connect = doc.add_beside(node, "connect", Kind::Connect);
-                doc.splice(link, connect);
-            }
+    } else {
+        for link in outs.iter().skip(most).copied().collect_vec() {
+            let Link { to, line, .. } = doc.links[link];
+            doc.leave_out(line, format!("the surplus way out of {} to `{}`", doc.describe(node), doc.nodes[to].key));
+            let source = doc.add_beside(node, "surplus", Kind::Point);
+            doc.reroot(link, source);
         }
     }
     faults

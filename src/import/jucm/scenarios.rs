@@ -21,7 +21,7 @@ pub fn write(doc: &Document, data: &mut Data, maps: &Table<MapId, String>, out: 
         let key = names.fresh(identity, "scenario");
         let label = if key == identity.name { String::new() } else { format!(" @label({})", quoted(&identity.name)) };
         let place = |node: NodeId| format!("{}.{}", maps[doc.nodes[node].map], name(&doc.nodes[node].key));
-        let mut clauses = vec![(identity.line, Ok("merge".to_string()))];
+        let mut clauses = vec![(identity.line, Ok("jucmnav".to_string()))];
         // The last value for each variable counts, in the order of the variables.
         let values: BTreeMap<_, _> =
             parts.iter().flat_map(|part| &part.values).map(|(variable, value)| (*variable, value)).collect();
