@@ -13,7 +13,7 @@ use crate::budget::{Budget, Limits};
 use crate::load::{self, Loaded};
 use crate::lower::Project;
 use crate::model::Model;
-use crate::{explore, import};
+use crate::{explore, import, verify};
 
 const MOST_THREADS: i64 = 1024;
 
@@ -53,7 +53,7 @@ impl ModelArgs {
     pub fn project(&self) -> Result<Project> {
         let model = self.load()?;
         let sources = model.sources.clone();
-        Ok(Project::new(model).map_err(|diagnostics| BadInput { sources, diagnostics })?)
+        Ok(verify::prepare(model).map_err(|diagnostics| BadInput { sources, diagnostics })?)
     }
 }
 

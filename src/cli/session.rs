@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{Arg, ArgAction, Parser};
 use indicatif::{HumanCount, ProgressBar};
+use itertools::Itertools;
 use serde_json::json;
 use tracing::Level;
 
@@ -36,10 +37,7 @@ impl std::error::Error for BadInput {}
 
 impl fmt::Display for BadInput {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.diagnostics.iter().try_for_each(|diagnostic| match diagnostic.span {
-            Some(span) => writeln!(f, "{}: {}", self.sources.location(span), diagnostic.message),
-            None => writeln!(f, "{}", diagnostic.message),
-        })
+        self.diagnostics.iter().map(|diagnostic| diagnostic.render(&self.sources)).format("\n\n").fmt(f)
     }
 }
 
@@ -112,6 +110,7 @@ pub fn search<T: Send>(threads: Option<usize>, budget: &Budget, work: impl FnOnc
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(STACK_BYTES);
     let pool = pool.build().context("cannot start the threads")?;
     cancel_on_interrupt(budget.clone());
+    tracing::info!(threads = pool.current_num_threads(), "searching");
     thread::scope(|scope| {
         let (_working, finished) = mpsc::channel::<()>();
         if io::stderr().is_terminal() && !tracing::enabled!(Level::INFO) {

@@ -7,11 +7,15 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
+use itertools::Itertools;
 use tempfile::TempDir;
-use ucmtrace::load;
+use ucmtrace::budget::Budget;
 use ucmtrace::lower::Project;
 use ucmtrace::model::Model;
+use ucmtrace::verify::{self, Finding, Report};
+use ucmtrace::{explore, load};
 
 /// A temporary folder in which the program runs.
 pub struct Sandbox(TempDir);
@@ -119,4 +123,36 @@ pub fn conformance_models() -> Vec<(String, String)> {
 pub fn stated(text: &str, key: &str) -> Option<Vec<String>> {
     let line = text.lines().find_map(|line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(':'))?;
     Some(line.split(',').map(str::trim).filter(|item| !["", "none"].contains(item)).map(String::from).collect())
+}
+
+/// How to search: on how many threads, and with which options.
+#[derive(Clone, Copy, Debug)]
+pub struct Mode {
+    pub threads: usize,
+    pub reduce: bool,
+    pub symbolic: bool,
+    pub all: bool,
+}
+
+impl Mode {
+    /// Every state and every finding, on one thread.
+    pub const PLAIN: Mode = Mode { threads: 1, reduce: false, symbolic: false, all: true };
+
+    pub fn verify(self, project: &Project) -> Report {
+        let search = explore::Options { reduce: self.reduce, symbolic: self.symbolic, ..Default::default() };
+        let options = verify::Options { all: self.all, search, ..Default::default() };
+        let budget = Budget::default().slice(Some(Duration::from_secs(60)), None);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).stack_size(64 << 20).build().unwrap();
+        pool.install(|| verify::verify(project, &options, &budget))
+    }
+}
+
+/// What `verify --all` says of `text`.
+pub fn verify(text: &str) -> Report {
+    Mode { reduce: true, ..Mode::PLAIN }.verify(&project(text))
+}
+
+/// The findings of a report as conformance models state them: `deadlock`, `invariant safe`, in order and once.
+pub fn findings(report: &Report) -> Vec<String> {
+    report.findings.iter().map(Finding::title).sorted().dedup().collect()
 }

@@ -1,0 +1,221 @@
+//! Formulas over cells, in the model's own syntax.
+
+mod layout;
+mod terms;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::names;
+use super::plain::{has_function, items};
+use crate::formula::{Op, Sort, Substitution, Term};
+use crate::lower::{Project, leaves};
+use crate::model::{AttributeId, Id, Type};
+use crate::solver::pin;
+use crate::transformer::project;
+use layout::{Access, Leaf};
+use terms::{Level, Text};
+
+/// A formula that takes more operators and names than this, besides its known values, is not written.
+const MOST_PARTS: usize = 200_000;
+
+pub struct Printer<'a> {
+    project: &'a Project,
+    layout: Rc<[Option<Leaf>]>,
+    /// What callers call their own variables, and quantifiers theirs.
+    names: FxHashMap<Term, String>,
+    /// The cells to which the formula at hand gives one value.
+    pinned: FxHashMap<Term, Term>,
+    /// What it says about the lengths of lists. That is written before anything that relies on it.
+    lengths: Term,
+    room: usize,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        let (layout, names, pinned) = (layout::layout(project).into(), FxHashMap::default(), FxHashMap::default());
+        Printer { project, layout, names, pinned, lengths: Term::bool(true), room: 0 }
+    }
+
+    /// A term of any sort, with `names` for the variables that are no cells. `None` if it cannot be written, or is
+    /// too long.
+    pub fn term(&mut self, term: Term, names: impl IntoIterator<Item = (Term, String)>) -> Option<String> {
+        self.reset(names);
+        Some(self.write(term)?.1)
+    }
+
+    /// What `formula` says about the model's own attributes. Other variables are projected away.
+    pub fn formula(&mut self, formula: Term) -> Option<String> {
+        self.states(FxHashMap::default(), formula)
+    }
+
+    /// Likewise, for the states in which some other cells have `known` values.
+    pub(super) fn states(&mut self, known: FxHashMap<Term, Term>, formula: Term) -> Option<String> {
+        self.reset([]);
+        self.pinned = known;
+        let hidden =
+            Term::variables([formula]).into_iter().filter(|&variable| self.leaf(variable).is_none()).collect_vec();
+        let rest = self.pin(if hidden.is_empty() { formula } else { project(formula, &hidden) })?;
+        let mut parts = vec![];
+        for (attribute, declared) in self.project.model.attributes.entries().filter(|(_, it)| !it.generated) {
+            self.known_values(attribute, &declared.ty, self.project.cells.of(attribute), &mut vec![], &mut parts)?;
+        }
+        let last_cell = |part: &Term| Term::variables([*part]).last().copied();
+        for part in rest.conjuncts().into_iter().sorted_by_cached_key(last_cell) {
+            parts.push(self.write(part)?);
+        }
+        Some(match parts.len() {
+            0 => "true".into(),
+            1 => parts.remove(0).1,
+            _ => parts.into_iter().map(|part| part.at(Level::And)).join(" && "),
+        })
+    }
+
+    fn reset(&mut self, names: impl IntoIterator<Item = (Term, String)>) {
+        (self.names, self.lengths, self.room) = (names.into_iter().collect(), Term::bool(true), MOST_PARTS);
+        self.pinned.clear();
+    }
+
+    fn leaf(&self, variable: Term) -> Option<&Leaf> {
+        self.layout.get(variable.cell()?.index())?.as_ref()
+    }
+
+    fn is_refuted(&self, condition: Term) -> bool {
+        (self.lengths & condition).is_false()
+    }
+
+    /// Notes the cells that have one value, and gives the rest of the formula with those values put in.
+    fn pin(&mut self, formula: Term) -> Option<Term> {
+        let mut rest = formula;
+        loop {
+            let found = rest.conjuncts().into_iter().filter_map(pin).collect_vec();
+            if found.is_empty() {
+                break;
+            }
+            self.pinned.extend(found.iter().copied());
+            rest = Substitution::new(found).apply(rest);
+        }
+        let is_length = |variable: Term| self.leaf(variable).is_some_and(|leaf| leaf.ty.is_none());
+        let known = self.pinned.iter().filter(|(cell, _)| is_length(**cell)).map(|(cell, value)| cell.equals(*value));
+        let tests =
+            rest.conjuncts().into_iter().filter(|part| matches!(part.literal().0.args(), [it] if is_length(*it)));
+        self.lengths = Term::all(known.chain(tests));
+        // A slot or table with a known value in a list of unknown length is no part of a known value.
+        let is_loose = |cell: &Term| {
+            self.leaf(*cell).is_some_and(|leaf| {
+                leaf.accesses.iter().any(|access| match access {
+                    Access::Fixed(_) => false,
+                    Access::Slot(length, _) | Access::Position(length) => !self.pinned.contains_key(length),
+                    Access::Point(_) => true,
+                })
+            })
+        };
+        let loose = self.pinned.keys().copied().filter(is_loose).collect_vec();
+        let equations =
+            loose.into_iter().filter_map(|cell| Some(cell.equals(self.pinned.remove(&cell)?))).collect_vec();
+        let mut parts = vec![];
+        for part in rest.conjuncts().into_iter().chain(equations) {
+            parts.push(if let (Op::Equal, &[left, right]) = (part.op(), part.args()) {
+                self.pointwise(left, right)?
+            } else {
+                part
+            });
+        }
+        let unused =
+            Term::variables(parts.clone()).into_iter().filter_map(|cell| Some((cell, self.blank_if_unused(cell)?)));
+        Some(Substitution::new(unused).apply(Term::all(parts)))
+    }
+
+    /// What a slot holds if its list is known to be too short to use it.
+    fn blank_if_unused(&self, cell: Term) -> Option<Term> {
+        let leaf = self.leaf(cell).filter(|_| !matches!(cell.sort(), Sort::Table(_)))?;
+        let is_unused =
+            |it: &Access| matches!(*it, Access::Slot(length, at) if self.is_refuted(Term::int(at).below(length)));
+        let ty = leaf.ty.as_ref().unwrap_or(&Type::Int);
+        leaf.accesses.iter().any(is_unused).then(|| leaves::encode(ty, &ty.default_value())[0])
+    }
+
+    /// Adds equations for the pinned ones among `cells`, a part of an attribute: one for each largest part.
+    fn known_values(
+        &mut self,
+        attribute: AttributeId,
+        ty: &Type,
+        cells: Range<usize>,
+        selectors: &mut Vec<String>,
+        parts: &mut Vec<Text>,
+    ) -> Option<()> {
+        let (model, vars) = (&self.project.model, &self.project.cells.vars[cells.clone()]);
+        let copies = names::lineage(model, model.attributes[attribute].owner).iter().filter_map(|it| it.copies).count();
+        let values: Option<Vec<Term>> = vars.iter().map(|var| self.pinned.get(var).copied()).collect();
+        match (values, ty) {
+            (Some(values), _) if selectors.len() >= copies && !has_function(ty) => {
+                let (name, value) = (names::attribute(model, attribute, selectors), leaves::decode(ty, &values));
+                parts.push(Text(
+                    Level::Comparison,
+                    match ty {
+                        Type::Bool => format!("{}{name}", if values[0].is_true() { "" } else { "!" }),
+                        Type::List(..) if items(&value).is_empty() => format!("empty({name})"),
+                        _ => format!("{name} == {}", ty.show(&value)),
+                    },
+                ));
+            }
+            (_, Type::Array(size, item)) => {
+                let width = leaves::width(item);
+                for at in 0..*size {
+                    selectors.push(format!("[{at}]"));
+                    self.known_values(
+                        attribute,
+                        item,
+                        cells.start + at * width..cells.start + (at + 1) * width,
+                        selectors,
+                        parts,
+                    )?;
+                    selectors.pop();
+                }
+            }
+            _ => {
+                for &var in vars {
+                    let Some(&value) = self.pinned.get(&var).filter(|_| self.blank_if_unused(var).is_none()) else {
+                        continue;
+                    };
+                    for equation in self.pointwise(var, value)?.conjuncts() {
+                        parts.push(self.write(equation)?);
+                    }
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// Names a quantified variable, and gives its declaration.
+    fn declare(&mut self, variable: Term) -> Option<String> {
+        let is_taken = |name: &String| {
+            self.names.values().contains(name) || self.project.model.sources.iter().any(|file| file.text.contains(name))
+        };
+        let name = (1..).map(|number| format!("v{number}")).find(|name| !is_taken(name))?;
+        self.names.insert(variable, name.clone());
+        let ty = match variable.bounds().finite() {
+            Some((low, high)) => Type::Range(low, high),
+            None => type_of(variable.sort()),
+        };
+        Some(format!("{name}: {ty}"))
+    }
+}
+
+fn type_of(mut sort: Sort) -> Type {
+    let mut args = vec![];
+    while let Sort::Table(&(key, value)) = sort {
+        args.push(type_of(key));
+        sort = value;
+    }
+    let scalar = match sort {
+        Sort::Bool => Type::Bool,
+        Sort::Real => Type::Real,
+        Sort::Symbolic => Type::Symbolic,
+        Sort::Int | Sort::Table(_) => Type::Int,
+    };
+    if args.is_empty() { scalar } else { Type::Function(args.into(), scalar.into()) }
+}
