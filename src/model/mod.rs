@@ -35,6 +35,8 @@ pub struct Model {
     pub protocols: Table<ProtocolId, Protocol>,
     pub maps: Table<MapId, Map>,
     pub channels: Vec<Channel>,
+    /// Named timers: attributes whose numbers are the milliseconds left, 0 if run out, and -1 if stopped.
+    pub timers: Vec<AttributeId>,
     pub assumptions: Vec<Expr>,
     pub invariants: Vec<Property>,
     pub goals: Vec<Property>,
@@ -82,6 +84,7 @@ pub struct Binding {
 /// A named predicate or function. It calls only earlier ones.
 #[derive(Clone, Debug)]
 pub struct Definition {
+    /// Empty for a generated one that only checks the range of its argument.
     pub name: String,
     pub params: Vec<BindingId>,
     pub body: Expr,

@@ -75,6 +75,7 @@ impl Model {
             }
             Occupied(..) => "occupied".into(),
             Next(a) => format!("{}'", base(a)),
+            Call(id, args) if self.definitions[*id].name.is_empty() && args.len() == 1 => return self.show_bare(&args[0]),
             Call(id, args) if args.is_empty() => spell_value(&self.definitions[*id].name).into(),
             Call(id, args) => format!("{}({})", spell_value(&self.definitions[*id].name), list(args)),
             Field(record, field) => format!("{}.{}", base(record), record.ty.field_name(*field)),

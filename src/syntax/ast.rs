@@ -146,7 +146,8 @@ pub enum Clause {
     Receive(Transfer),
     Start { timer: Expr, duration: Expr },
     Stop(Expr),
-    Expire(Expr),
+    /// With the span of the whole clause.
+    Expire(Expr, Span),
     Auxiliary,
 }
 
@@ -160,6 +161,7 @@ pub struct Transfer {
     pub message: Name,
     pub args: Vec<Expr>,
     pub channel: Expr,
+    pub span: Span,
 }
 
 pub struct Map {

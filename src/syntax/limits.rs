@@ -16,5 +16,11 @@ pub const INSTANCES: usize = 100_000;
 pub const EXPANSION: usize = 10_000_000;
 /// Parameters, quantified variables and `let` names in scope at once; fields of a record.
 pub const LOCALS: usize = 10_000;
+/// Messages in one channel.
+pub const CAPACITY: usize = 1000;
+/// Named timers and timers with a duration, in all copies and instances together.
+pub const TIMERS: usize = 1000;
+/// Milliseconds of a duration that is neither constant nor of a range type: 49 days, which fit in 32 bits.
+pub const DURATION: i128 = 49 * 86_400_000;
 /// Errors that are reported, and likewise warnings.
 pub const MESSAGES: usize = 100;

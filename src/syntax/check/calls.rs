@@ -83,7 +83,8 @@ impl<'a> Checker<'a> {
         self.arity(args, 1, span)?;
         let read = match name {
             "at" => return self.at(&args[0]),
-            "running" | "duration" => return self.fail(span, "timers are not ready"),
+            "running" => return self.running(&args[0]),
+            "duration" => return self.last_duration(&args[0]),
             "len" => ListRead::Len,
             "empty" => ListRead::Empty,
             "get_from_head" => ListRead::Head,

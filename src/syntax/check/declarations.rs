@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::names::{Meaning, Space, State};
-use super::types::{cells, widen};
+use super::types::{cells, record, widen};
 use super::{Checker, build};
 use crate::model::*;
 use crate::syntax::{ast, limits};
@@ -18,6 +18,9 @@ pub enum Source<'a> {
     Alias(&'a ast::Type),
     Agent(AgentId, Option<&'a ast::Expr>),
     Variable(AttributeId, &'a ast::Type, Option<&'a ast::Expr>),
+    Timer(AttributeId, Option<&'a ast::Expr>),
+    Message(&'a [ast::Param]),
+    Channel(&'a ast::Channel),
 }
 
 impl<'a> Checker<'a> {
@@ -43,6 +46,13 @@ impl<'a> Checker<'a> {
         for definition in &project.definitions {
             self.declare(Space::Value(None), &definition.name, State::Pending(Source::Definition(definition)));
         }
+        for (name, fields) in &project.messages {
+            self.declare(Space::Message, name, State::Pending(Source::Message(fields)));
+        }
+        for channel in &project.channels {
+            self.declare(Space::Value(None), &channel.name, State::Pending(Source::Channel(channel)));
+        }
+        self.survey_traffic();
         self.declare_items();
     }
 
@@ -60,13 +70,23 @@ impl<'a> Checker<'a> {
                     self.declare_members(members, Some(id));
                 }
                 ast::MemberKind::Variable { ty, initial } => {
-                    let attribute = Attribute { name: full, ty: Type::Bool, initial: None, owner, generated: false, span };
-                    let source = Source::Variable(self.model.attributes.push(attribute), ty, initial.as_ref());
-                    self.declare(Space::Value(owner), name, State::Pending(source));
+                    let id = self.declare_attribute(full, owner, false, span);
+                    self.declare(Space::Value(owner), name, State::Pending(Source::Variable(id, ty, initial.as_ref())));
                 }
-                ast::MemberKind::Timer { .. } => {}
+                ast::MemberKind::Timer { size } => {
+                    let id = self.declare_attribute(full, owner, true, span);
+                    self.declare(Space::Value(owner), name, State::Pending(Source::Timer(id, size.as_ref())));
+                }
             }
         }
+    }
+
+    /// Its type and first value come with [`Self::complete_attribute`].
+    pub(super) fn declare_attribute(&mut self, name: String, owner: Option<AgentId>, generated: bool, span: Span) -> AttributeId {
+        // Traces list attributes by name, so a generated one must not take another's.
+        let uses = *self.names.attributes.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
+        let name = if uses > 1 { format!("{name}#{uses}") } else { name };
+        self.model.attributes.push(Attribute { name, ty: Type::Bool, initial: None, owner, generated, span })
     }
 
     /// Enums with the same items are one type.
@@ -108,6 +128,12 @@ impl<'a> Checker<'a> {
             Source::Constant(constant) => Meaning::Value(self.named_constant(constant)?),
             Source::Definition(definition) => Meaning::Definition(self.definition(definition)?),
             Source::Alias(ty) => Meaning::Type(self.ty(ty)?),
+            Source::Timer(id, size) => Meaning::Value(self.declare_timer(id, size, name.span)?),
+            Source::Message(fields) => {
+                let fields = self.fields(fields)?;
+                Meaning::Type(self.measured(record(fields), name.span)?)
+            }
+            Source::Channel(channel) => Meaning::Value(self.channel(channel)?),
             Source::Agent(id, copies) => {
                 if let Some(copies) = copies {
                     self.model.agents[id].copies = Some(self.size(copies, 1)?);
@@ -162,13 +188,13 @@ impl<'a> Checker<'a> {
 
     /// `value`, but a `range` fault if it is outside `ty`: it is passed through a parameter of that type.
     pub(super) fn narrow(&mut self, value: Expr, ty: Type, name: &str) -> Expr {
-        if widen(&ty) == ty {
+        if widen(&ty) == ty || value.ty == ty || matches!(&*value.kind, ExprKind::Constant(value) if ty.contains(value)) {
             return value;
         }
         let param = self.model.bindings.push(Binding { name: name.into(), ty: ty.clone() });
         let body = self.binding(param, value.span);
         self.summaries.push(self.summarize(&body));
-        let identity = self.model.definitions.push(Definition { name: name.into(), params: vec![param], body });
+        let identity = self.model.definitions.push(Definition { name: String::new(), params: vec![param], body });
         Expr::new(ExprKind::Call(identity, vec![value.clone()]), ty, value.span)
     }
 
@@ -204,13 +230,5 @@ impl<'a> Checker<'a> {
         let attribute = &mut self.model.attributes[id];
         (attribute.ty, attribute.initial) = (ty.clone(), initial);
         Some(Expr::new(ExprKind::Attribute(id), ty, span))
-    }
-
-    /// An attribute that an expansion needs, which starts with its plainest value.
-    pub(super) fn generate_attribute(&mut self, name: String, ty: Type, span: Span) -> Option<Expr> {
-        let attribute = Attribute { name, ty: Type::Bool, initial: None, owner: None, generated: true, span };
-        let id = self.model.attributes.push(attribute);
-        let initial = (self.cells.saturating_add(cells(&ty)) <= limits::CELLS).then(|| ty.default_value());
-        self.complete_attribute(id, ty, initial, span)
     }
 }

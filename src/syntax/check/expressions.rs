@@ -192,10 +192,6 @@ impl<'a> Checker<'a> {
         loop {
             part = match &*part.kind {
                 ExprKind::Attribute(id) if !self.model.attributes[*id].generated => return Some(target),
-                ExprKind::Index(base, _) if matches!(base.ty, Type::List(..)) => {
-                    let help = "use `add_to_head`, `add_to_tail`, `remove_from_head` or `remove_from_tail`";
-                    return self.advise(written.span, "an item of a list cannot be changed in place", help);
-                }
                 ExprKind::Index(base, _) | ExprKind::Field(base, _) | ExprKind::Apply(base, _) => base,
                 _ => return self.advise(written.span, "this cannot change", "only an attribute, declared with `var`, can"),
             };

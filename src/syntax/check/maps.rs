@@ -9,7 +9,7 @@ impl<'a> Checker<'a> {
     pub(super) fn maps(&mut self) {
         for (id, written) in self.outlines.ids().zip(&self.project.maps) {
             self.within(self.map_scope(id), |this| {
-                this.model.maps[id].nodes = written.nodes.iter().map(|node| this.node(id, node)).collect();
+                this.model.maps[id].nodes = written.nodes.iter().enumerate().map(|(at, node)| this.node(id, NodeId::new(at), node)).collect();
                 this.paths(id, written);
                 for (component, corner, size) in &written.boxes {
                     let component = this.agent_path(component);
@@ -19,9 +19,9 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn node(&mut self, map: MapId, written: &'a ast::Node) -> Node {
+    fn node(&mut self, map: MapId, id: NodeId, written: &'a ast::Node) -> Node {
         let ast::Node { name, annotations, idle, .. } = written;
-        let kind = self.node_kind(map, written).unwrap_or(NodeKind::Point);
+        let kind = self.node_kind(map, id, written).unwrap_or(NodeKind::Point);
         if *idle && !super::outline::rests(written) && !matches!(written.kind, Written::Start(..)) {
             let help = "`idle` stands before an OR-fork, a waiting place or a responsibility";
             self.advise::<()>(name.span, format!("no token can stay at `{}`", name.text), help);
@@ -41,7 +41,7 @@ impl<'a> Checker<'a> {
         written.as_ref().and_then(|condition| self.condition(condition))
     }
 
-    fn node_kind(&mut self, map: MapId, written: &'a ast::Node) -> Option<NodeKind> {
+    fn node_kind(&mut self, map: MapId, id: NodeId, written: &'a ast::Node) -> Option<NodeKind> {
         Some(match &written.kind {
             Written::Start(launch, guard) => {
                 let armed = match launch {
@@ -58,14 +58,18 @@ impl<'a> Checker<'a> {
             Written::AndFork => NodeKind::AndFork,
             Written::AndJoin => NodeKind::AndJoin,
             Written::Point => NodeKind::Point,
-            Written::Wait(wait) => NodeKind::Wait(Box::new(Wait {
-                trigger: wait.trigger,
-                condition: self.optional_condition(&wait.condition),
-                call: wait.call.as_ref().and_then(|call| self.call(call)),
-                is_timer: wait.is_timer,
-                expiry: None,
-                on_leave: None,
-            })),
+            Written::Wait(written) => {
+                let mut wait = Wait {
+                    trigger: written.trigger,
+                    condition: self.optional_condition(&written.condition),
+                    call: written.call.as_ref().and_then(|call| self.call(call)),
+                    is_timer: written.is_timer,
+                    expiry: None,
+                    on_leave: None,
+                };
+                written.duration.as_ref().and_then(|duration| self.time_wait(map, id, duration, &mut wait));
+                NodeKind::Wait(wait.into())
+            }
             Written::Trigger(name) => NodeKind::Trigger(self.triggered(map, name)?),
             Written::Stub(stub) => self.stub(map, stub, written.name.span)?,
         })
@@ -119,7 +123,7 @@ impl<'a> Checker<'a> {
         }
         let args = self.arguments(&written.args, &types, span)?;
         for (arg, ty) in args.iter().zip(&types) {
-            if !self.summarize(arg).reads_state && !arg.any(&mut |part| matches!(*part.kind, ExprKind::Binding(_))) {
+            if self.is_constant(arg) {
                 self.evaluate_in(arg, ty);
             }
         }

@@ -4,9 +4,11 @@
 
 mod build;
 mod calls;
+mod channels;
 mod constants;
 mod declarations;
 mod expressions;
+mod failures;
 mod maps;
 mod names;
 mod outline;
@@ -14,6 +16,8 @@ mod paths;
 mod protocols;
 mod purposes;
 mod references;
+mod stubs;
+mod time;
 mod types;
 
 use rustc_hash::FxHashMap;
@@ -36,6 +40,8 @@ pub fn check(project: &ast::Project, defines: &[(String, ast::Expr)], sources: S
         summaries: Table::default(),
         homes: FxHashMap::default(),
         declared_params: Table::default(),
+        channels: Default::default(),
+        timers: Default::default(),
         cells: 0,
         depth: 0,
         spent: 0,
@@ -46,9 +52,11 @@ pub fn check(project: &ast::Project, defines: &[(String, ast::Expr)], sources: S
     checker.count_instances();
     checker.protocols();
     checker.maps();
+    checker.expand_failures();
     checker.properties();
     checker.guides();
     checker.scenarios();
+    checker.generate_environment();
     (checker.model, checker.diagnostics)
 }
 
@@ -65,6 +73,8 @@ struct Checker<'a> {
     homes: FxHashMap<ProtocolId, MapId>,
     /// Those that are written; a protocol may have generated ones behind them.
     declared_params: Table<ProtocolId, &'a [ast::Param]>,
+    channels: channels::Channels<'a>,
+    timers: time::Timers,
     /// The simple values in all attributes so far.
     cells: usize,
     /// Of the checker's own recursion.
@@ -82,6 +92,7 @@ struct Scope<'a> {
     map: Option<MapId>,
     /// The summaries of the enclosing protocol's `lets`.
     lets: Vec<Summary>,
+    transfers: channels::Transfers,
     allows_primes: bool,
     reads_instance: bool,
 }
@@ -169,6 +180,21 @@ impl<'a> Checker<'a> {
             reads_state: a.reads_state || b.reads_state,
         });
         Summary { depth: all.depth + 1, size: all.size.saturating_add(1), ..all }
+    }
+
+    /// Whether the value is the same in every state and for all parameters.
+    fn is_constant(&self, expr: &Expr) -> bool {
+        let mut inner = vec![];
+        let mut is_free = |part: &Expr| match *part.kind {
+            ExprKind::Let(id, ..) | ExprKind::Quantified(_, id, _) => {
+                inner.push(id);
+                false
+            }
+            ExprKind::Binding(id) => !inner.contains(&id),
+            ExprKind::Named(_) => true,
+            _ => false,
+        };
+        !self.summarize(expr).reads_state && !expr.any(&mut is_free)
     }
 
     /// The summary of an expression that others will use by name.

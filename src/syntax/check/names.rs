@@ -16,6 +16,7 @@ pub enum Space {
     Value(Option<AgentId>),
     Agent(Option<AgentId>),
     Type,
+    Message,
     Protocol,
     Map,
     Invariant,
@@ -51,6 +52,8 @@ pub struct Names<'a> {
     pub enumerations: Vec<Type>,
     /// The enums that have an item, each with the item's number.
     pub items: FxHashMap<&'a str, Vec<(Type, usize)>>,
+    /// How many attributes asked for each name.
+    pub attributes: FxHashMap<String, usize>,
     /// The maps that have a node of that name.
     pub nodes: FxHashMap<&'a str, Vec<MapId>>,
 }
@@ -61,6 +64,7 @@ impl Space {
             Space::Value(_) => "name",
             Space::Agent(_) => "agent",
             Space::Type => "type",
+            Space::Message => "message",
             Space::Protocol => "protocol",
             Space::Map => "map",
             Space::Invariant => "invariant",

@@ -4,7 +4,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
 use super::names::{Meaning, Space};
-use super::{Checker, Scope};
+use super::{Checker, Scope, build};
 use crate::model::*;
 use crate::syntax::{ast, limits};
 
@@ -43,8 +43,7 @@ impl<'a> Checker<'a> {
     pub(super) fn outline_maps(&mut self) {
         for written in &self.project.maps {
             let (name, span) = (written.name.text.clone(), written.name.span);
-            let (nodes, edges) = Default::default();
-            let id = self.model.maps.push(Map { name, params: vec![], is_root: true, nodes, edges, boxes: vec![], generated: false, span });
+            let id = self.model.maps.push(Map { generated: false, ..build::map(name, span) });
             self.declare_position(Space::Map, &written.name, id.index());
             let mut outline = Outline::default();
             for (position, node) in written.nodes.iter().enumerate() {

@@ -60,7 +60,10 @@ impl<'a> Checker<'a> {
         for (node, ways) in written.nodes.iter().zip(&ways) {
             self.check_ways(node, *ways, is_whole);
         }
-        self.fork_terminals(map, &ways);
+        self.fork_starts(map, &ways);
+        if is_whole {
+            self.expand_stubs(map, written);
+        }
     }
 
     fn tip(&mut self, map: MapId, endpoint: &'a ast::Endpoint) -> Option<Tip<'a>> {
@@ -186,7 +189,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Puts an AND-fork behind each start point with several ways out.
-    fn fork_terminals(&mut self, map: MapId, ways: &[Ways]) {
+    fn fork_starts(&mut self, map: MapId, ways: &[Ways]) {
         let map = &mut self.model.maps[map];
         let mut forks = rustc_hash::FxHashMap::default();
         for (id, ways) in map.nodes.ids().zip(ways) {

@@ -38,6 +38,7 @@ impl<'a> Checker<'a> {
         for clause in &written.clauses {
             self.clause(clause, &mut protocol);
         }
+        self.finish_transfers(&mut protocol);
         protocol
     }
 
@@ -54,11 +55,18 @@ impl<'a> Checker<'a> {
             }
             Clause::Exchange { from, to, message, args } => {
                 let ends = self.agent(from).zip(self.agent(to));
-                let (fields, args) = (vec![], self.each(args, |this, arg| this.expr(arg, None))?);
+                let (fields, args) = match self.message_fields(&message.text) {
+                    Some(fields) => (fields.iter().map(|(name, _)| name.clone()).collect(), self.message_arguments(message, args, &fields)?),
+                    None => (vec![], self.each(args, |this, arg| this.expr(arg, None))?),
+                };
                 let ((from, to), name, span) = (ends?, message.text.clone(), message.span);
                 protocol.messages.push(Message { from, to, name, args, fields, delivery: Delivery::Instant, channel: None, span });
             }
-            _ => self.error(protocol.span, "channels and timers are not ready"),
+            Clause::Send(transfer) => self.send(transfer, protocol)?,
+            Clause::Receive(transfer) => self.receive(transfer, protocol),
+            Clause::Start { timer, duration } => self.start_timer(timer, duration, protocol)?,
+            Clause::Stop(timer) => self.stop_timer(timer, protocol)?,
+            Clause::Expire(timer, span) => self.expire_timer(timer, *span, protocol)?,
         }
         Some(())
     }

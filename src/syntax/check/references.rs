@@ -16,7 +16,11 @@ pub enum Reference {
 impl<'a> Checker<'a> {
     pub(super) fn value_of(&mut self, written: &'a ast::Expr, hint: Option<&Type>) -> Option<Expr> {
         let reference = self.reference(written, hint)?;
-        self.as_value(reference, written.span)
+        let value = self.as_value(reference, written.span)?;
+        if self.is_timer(&value) {
+            return self.advise(written.span, "this is a timer, not a value", "read it with `running(T)` or `duration(T)`");
+        }
+        Some(value)
     }
 
     pub(super) fn as_value(&mut self, reference: Reference, span: Span) -> Option<Expr> {
@@ -57,7 +61,7 @@ impl<'a> Checker<'a> {
         [Space::Value(owner), Space::Agent(owner)].iter().any(|space| self.names.find(*space, &name.text).is_some())
     }
 
-    fn local(&self, name: &str) -> Option<&Option<Expr>> {
+    pub(super) fn local(&self, name: &str) -> Option<&Option<Expr>> {
         self.scope.locals.iter().rfind(|(local, _)| *local == name).map(|(_, value)| value)
     }
 
@@ -74,6 +78,10 @@ impl<'a> Checker<'a> {
 
     pub(super) fn is_declared(&self, name: &str) -> bool {
         self.local(name).is_some() || self.global_value(name).is_some()
+    }
+
+    pub(super) fn is_known(&self, name: &str) -> bool {
+        self.is_declared(name) || self.names.items.contains_key(name) || name.parse::<bool>().is_ok()
     }
 
     pub(super) fn is_shared_item(&self, name: &str) -> bool {

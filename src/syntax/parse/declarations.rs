@@ -99,29 +99,28 @@ impl Builder<'_> {
             clauses: vec![],
         };
         for pair in parts.0 {
-            let rule = pair.as_rule();
-            let mut parts = Parts::of(pair);
-            protocol.clauses.push(self.clause(rule, &mut parts)?);
+            let mut parts = Parts::of(pair.clone());
+            protocol.clauses.push(self.clause(&pair, &mut parts)?);
             // What is left are further items behind commas.
             while parts.0.peek().is_some() {
-                protocol.clauses.push(self.clause(rule, &mut parts)?);
+                protocol.clauses.push(self.clause(&pair, &mut parts)?);
             }
         }
         Ok(protocol)
     }
 
-    fn clause(&mut self, rule: Rule, parts: &mut Parts) -> Parsed<Clause> {
-        Ok(match rule {
+    fn clause(&mut self, whole: &Pair, parts: &mut Parts) -> Parsed<Clause> {
+        Ok(match whole.as_rule() {
             Rule::pre => Clause::Pre(self.expr(parts.next())?),
             Rule::post => Clause::Post(self.effect(parts.next())?),
             Rule::req => Clause::Requirement(self.string(parts.next())?),
             Rule::action => Clause::Action(self.string(parts.next())?),
             Rule::local => Clause::Let(self.name(parts.next()), self.expr(parts.next())?),
-            Rule::send => Clause::Send(self.transfer(parts)?),
-            Rule::receive => Clause::Receive(self.transfer(parts)?),
+            Rule::send => Clause::Send(self.transfer(whole, parts)?),
+            Rule::receive => Clause::Receive(self.transfer(whole, parts)?),
             Rule::start => Clause::Start { timer: self.expr(parts.next())?, duration: self.expr(parts.next())? },
             Rule::stop => Clause::Stop(self.expr(parts.next())?),
-            Rule::expire => Clause::Expire(self.expr(parts.next())?),
+            Rule::expire => Clause::Expire(self.expr(parts.next())?, self.span(whole)),
             Rule::auxiliary => Clause::Auxiliary,
             _ => Clause::Exchange {
                 from: self.expr(parts.next())?,
@@ -132,8 +131,8 @@ impl Builder<'_> {
         })
     }
 
-    fn transfer(&mut self, parts: &mut Parts) -> Parsed<Transfer> {
-        Ok(Transfer { message: self.name(parts.next()), args: self.args(parts)?, channel: self.expr(parts.next())? })
+    fn transfer(&mut self, whole: &Pair, parts: &mut Parts) -> Parsed<Transfer> {
+        Ok(Transfer { message: self.name(parts.next()), args: self.args(parts)?, channel: self.expr(parts.next())?, span: self.span(whole) })
     }
 
     fn effect(&mut self, pair: Pair) -> Parsed<Effect> {
