@@ -263,3 +263,8 @@ pub fn any_value(var: Term) -> Term {
         _ => plain(var.sort()),
     }
 }
+
+/// The condition that two values of type `ty` are equal.
+pub fn equal(ty: &Type, a: &[Term], b: &[Term]) -> Term {
+    super::values::Unknowns::default().equal(ty, a, b)
+}

@@ -14,6 +14,9 @@ pub struct Suite {
     pub version: u32,
     /// The name of the model's file, without folder and extension.
     pub model: String,
+    /// A hash of the model's text and constants.
+    #[serde(default)]
+    pub fingerprint: String,
     /// The criteria that were asked for, as `--cover` names them.
     pub criteria: Vec<String>,
     pub seed: u64,
@@ -62,6 +65,9 @@ pub struct Test {
     pub inputs: Vec<Input>,
     /// No token is left at the end, but on idle nodes.
     pub complete: bool,
+    /// The first violation that the run passes, if it passes one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub violation: Option<String>,
     /// What the tester captures.
     pub variables: Vec<Variable>,
     /// What the tester does. It starts at node 0, and every node leads only to later ones.
@@ -139,6 +145,7 @@ impl Suite {
         Suite {
             version: FORMAT_VERSION,
             model: model.into(),
+            fingerprint: String::new(),
             criteria: vec![],
             seed: 0,
             agents: vec![],
@@ -148,6 +155,15 @@ impl Suite {
             coverage: Coverage::default(),
             changes: None,
             shard: None,
+        }
+    }
+}
+
+impl std::fmt::Display for Broken {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.step {
+            0 => write!(f, "{}: {}", self.name, self.reason),
+            step => write!(f, "{}, step {step}, {}", self.name, self.reason),
         }
     }
 }

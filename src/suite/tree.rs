@@ -212,9 +212,21 @@ pub fn plain(value: &serde_json::Value) -> String {
 
 /// The nodes that a test passes when the system follows the test's trace.
 pub fn aimed_nodes(tree: &[Node]) -> impl Iterator<Item = &Node> {
-    std::iter::successors(tree.first(), |node| match node {
-        Node::Send(stimulus) => tree.get(stimulus.next),
-        Node::Wait(wait) => tree.get(wait.aim.map_or(wait.silence, |aim| Some(wait.answers.get(aim)?.next))?),
-        Node::Pass | Node::Inconclusive(_) => None,
-    })
+    std::iter::successors(tree.first(), |node| tree.get(node.aimed()?))
+}
+
+impl Node {
+    /// Where the test's trace goes from here.
+    pub fn aimed(&self) -> Option<usize> {
+        match self {
+            Node::Send(stimulus) => Some(stimulus.next),
+            Node::Wait(wait) => wait.aim.map_or(wait.silence, |aim| Some(wait.answers.get(aim)?.next)),
+            Node::Pass | Node::Inconclusive(_) => None,
+        }
+    }
+
+    /// The messages that the node waits for.
+    pub fn answers(&self) -> &[Answer] {
+        if let Node::Wait(wait) = self { &wait.answers } else { &[] }
+    }
 }
