@@ -8,3 +8,4 @@ mod tokens;
 
 pub(crate) use check::check;
 pub(crate) use parse::{parse, parse_expression};
+pub(crate) use check::build;

@@ -73,6 +73,7 @@ fn read(bytes: &[u8], out: &mut Imported) -> Option<Document> {
 
 fn write(doc: &Document, out: &mut Imported) {
     for left_out in &doc.unsupported {
+        out.warn(left_out.line, format!("not supported, and left out: {}", left_out.text));
         out.write(left_out.line, format!("unsupported {}", quoted(&left_out.text)));
     }
     let mut data = data::Data::declare(doc, out);

@@ -2,7 +2,7 @@
 //!
 //! A function that returns `None` has reported why, so callers go on without a second message.
 
-mod build;
+pub(crate) mod build;
 mod calls;
 mod channels;
 mod constants;

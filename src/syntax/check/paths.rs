@@ -172,7 +172,7 @@ impl<'a> Checker<'a> {
         if is_whole && ways.outward == 0 && !may_end {
             complain(format!("the path dangles at `{name}`"), "lead it on to an `end` point, or back to an earlier node");
         }
-        if ways.outward > 1 && !may_fork || ways.timeouts > 1 {
+        if ways.outward > 1 && !may_fork || ways.timeouts > 1 && !is_imported(node) {
             complain(format!("several paths leave `{name}`"), "put an `or_fork` or an `and_fork` behind it");
         }
         for plugin in node.plugins() {
