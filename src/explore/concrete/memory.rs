@@ -1,42 +1,114 @@
-//! Large zeroed arrays that all threads share.
+//! Large zeroed arrays that all threads share, and two fast ways to read them.
 
-#![allow(unsafe_code, reason = "views mapped memory as atomics, and prefetches")]
+#![allow(unsafe_code, reason = "views mapped memory as atomics, and uses vector loads and prefetches")]
 
-use std::ops::Deref;
-use std::sync::atomic::AtomicU64;
+use std::io;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::MmapMut;
+use wide::u32x4;
 
 /// Pages cost nothing until they are touched, and are huge where the system allows.
-pub struct Words(MmapRaw);
+pub struct Pages {
+    map: MmapMut,
+    start: *mut u8,
+}
 
-impl Words {
-    pub fn zeroed(len: usize) -> std::io::Result<Words> {
-        let pages = MmapMut::map_anon(len * size_of::<u64>())?;
+// SAFETY: `start` points into `map`, and is only ever used as atomics.
+unsafe impl Sync for Pages {}
+unsafe impl Send for Pages {}
+
+impl Pages {
+    pub fn zeroed(bytes: usize) -> io::Result<Pages> {
+        let mut map = MmapMut::map_anon(bytes)?;
         // Without huge pages the search is only slower.
         #[cfg(target_os = "linux")]
-        pages.advise(memmap2::Advice::HugePage).ok();
-        Ok(Words(pages.into()))
+        map.advise(memmap2::Advice::HugePage).ok();
+        Ok(Pages { start: map.as_mut_ptr(), map })
+    }
+
+    /// Adds zeros at the end, without a copy.
+    #[cfg(target_os = "linux")]
+    pub fn extend_to(&mut self, bytes: usize) -> io::Result<()> {
+        // SAFETY: the mapping is anonymous, so all of the new length is valid, and nothing borrows it.
+        unsafe { self.map.remap(bytes, memmap2::RemapOptions::new().may_move(true)) }?;
+        self.start = self.map.as_mut_ptr();
+        Ok(())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn extend_to(&mut self, bytes: usize) -> io::Result<()> {
+        let mut larger = Pages::zeroed(bytes)?;
+        larger.map[..self.map.len()].copy_from_slice(&self.map);
+        larger.start = larger.map.as_mut_ptr();
+        *self = larger;
+        Ok(())
+    }
+
+    /// Pages are viewed in one width only, for all their life.
+    pub fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is private, page-aligned and initialised, and lives as long as `self`.
+        unsafe { std::slice::from_raw_parts(self.start.cast(), self.map.len() / size_of::<AtomicU64>()) }
+    }
+
+    pub fn buckets(&self) -> &[Bucket] {
+        // SAFETY: as for `words`.
+        unsafe { std::slice::from_raw_parts(self.start.cast(), self.map.len() / size_of::<Bucket>()) }
     }
 }
 
-impl Deref for Words {
-    type Target = [AtomicU64];
+/// Half a cache line of table entries.
+#[repr(C, align(32))]
+pub struct Bucket(pub [AtomicU32; 8]);
+
+impl Bucket {
+    /// Every entry, as by relaxed loads.
+    #[inline]
+    #[cfg(target_arch = "x86_64")]
+    pub fn snapshot(&self) -> [u32x4; 2] {
+        let (low, high): (std::arch::x86_64::__m128i, std::arch::x86_64::__m128i);
+        // SAFETY: the address is valid and aligned, and x86 does not tear the aligned 32-bit parts of a load.
+        unsafe {
+            std::arch::asm!(
+                "movdqa {low}, [{bucket}]",
+                "movdqa {high}, [{bucket} + 16]",
+                bucket = in(reg) self,
+                low = out(xmm_reg) low,
+                high = out(xmm_reg) high,
+                options(readonly, nostack, preserves_flags),
+            );
+        }
+        bytemuck::cast([low, high])
+    }
 
     #[inline]
-    fn deref(&self) -> &[AtomicU64] {
-        // SAFETY: the mapping is private, page-aligned and zeroed, lives as long as `self`, and has no other view.
-        unsafe { std::slice::from_raw_parts(self.0.as_mut_ptr().cast(), self.0.len() / size_of::<u64>()) }
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn snapshot(&self) -> [u32x4; 2] {
+        bytemuck::cast(self.0.each_ref().map(|entry| entry.load(std::sync::atomic::Ordering::Relaxed)))
     }
 }
 
+/// Starts to load an item into the cache. The index need not be valid.
 #[inline]
-pub fn prefetch(words: &[AtomicU64], index: usize) {
-    // SAFETY: a prefetch reads nothing, whatever the address, and SSE is part of x86-64.
+pub fn prefetch<T>(items: &[T], index: usize) {
+    let address = items.as_ptr().wrapping_add(index);
+    // SAFETY: a prefetch reads nothing, whatever the address.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+}
+
+/// Like [`prefetch`], and takes the item away from the caches of other cores, so that a write need not wait.
+#[inline]
+pub fn prefetch_to_write<T>(items: &[T], index: usize) {
+    // SAFETY: as for `prefetch`; the few x86-64 processors without this instruction ignore it.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch(words.as_ptr().wrapping_add(index).cast(), std::arch::x86_64::_MM_HINT_T0);
+        std::arch::asm!("prefetchw [{}]", in(reg) items.as_ptr().wrapping_add(index), options(readonly, nostack, preserves_flags));
     }
     #[cfg(not(target_arch = "x86_64"))]
-    std::hint::black_box(words.get(index).map(|word| word.load(std::sync::atomic::Ordering::Relaxed)));
+    prefetch(items, index);
 }

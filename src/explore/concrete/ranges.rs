@@ -68,7 +68,7 @@ impl Ranges {
             let (possible, seen) = *reach.get(&cell)?;
             let possible = possible.meet(machine.vars[cell].bounds());
             match possible.finite() {
-                Some(range) if bits(range) <= SURE_BITS || possible == seen => drop(ranges.sure.insert(cell, range)),
+                Some(range) if bits(range) <= SURE_BITS || possible == seen => _ = ranges.sure.insert(cell, range),
                 _ => ranges.guessed.push((cell, seen.finite()?)),
             }
         }

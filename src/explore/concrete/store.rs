@@ -3,38 +3,32 @@
 //! States lie in an arena in the order found. An open-addressed table holds 32-bit entries: a state's
 //! number, and as many bits of its hash as are left. Whole states are compared, so none is ever lost.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rayon::prelude::*;
 use wide::u32x4;
 
-use super::memory::{Words, prefetch};
+use super::memory::{Bucket, Pages, prefetch, prefetch_to_write};
 use crate::budget::{Budget, Stop};
 
-/// The entries of a bucket, which is half a cache line.
-const BUCKET: usize = 8;
 /// How many state numbers a thread claims at a time.
 const CLAIM: u32 = 1024;
-const SEGMENT_BYTES: usize = 1 << 24;
 const MAX_SLOT_BITS: u32 = 31;
-/// The table grows fourfold while it has fewer slots than this, and twofold from then on.
-const LARGE: usize = 1 << 21;
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+/// A table of up to this many slots is too small to matter to the memory limit.
+const SMALL_SLOT_BITS: u32 = 21;
+/// The size of a thread's cache of recent states grows with the table, up to about a core's own cache.
+const RECENT_WORDS: usize = 1 << 17;
 
 pub struct Store {
     pub words: usize,
-    table: Words,
+    table: Pages,
+    arena: Pages,
     slot_bits: u32,
-    arena: Vec<Words>,
-    segment_bits: u32,
     /// The next state number to hand out. Number 0 marks an empty entry.
     claimed: AtomicU32,
-    /// The table must grow once this many are handed out.
-    enough: u32,
 }
 
 /// One thread's part of the store.
@@ -44,249 +38,281 @@ pub struct Writer {
     unused: Range<u32>,
     /// The states that it has added since this was last emptied.
     pub added: Vec<Range<u32>>,
-    /// States seen lately, by hash. Most successors are found here, in the core's own cache.
+    /// States seen lately, by hash. Most successors are found here.
     recent: Vec<u64>,
+    line_mask: usize,
     pending: Vec<Pending>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Pending {
     hash: u64,
-    /// The offset of the state in the batch.
+    /// The offset of the state in its batch.
     offset: u32,
     /// The first state in its bucket with the same hash bits.
     twin: u32,
 }
 
-/// Calls a method that is generic over the width of a state; 0 stands for any width.
-macro_rules! by_width {
-    ($store:ident . $method:ident $args:tt) => {
+/// The store for states of `WORDS` words, or with 0 of any width, in a form that stays in registers.
+#[derive(Clone, Copy)]
+pub struct View<'a, const WORDS: usize> {
+    words: usize,
+    table: &'a [Bucket],
+    arena: &'a [AtomicU64],
+    slot_bits: u32,
+    claimed: &'a AtomicU32,
+}
+
+/// Evaluates the body with a view that is specialised to the width of the states.
+macro_rules! with_view {
+    ($store:expr, |$view:ident| $body:expr) => {
+        with_view!($store, $view, $body, 1 2 3 4)
+    };
+    ($store:expr, $view:ident, $body:expr, $($words:literal)*) => {
         match $store.words {
-            1 => $store.$method::<1> $args,
-            2 => $store.$method::<2> $args,
-            3 => $store.$method::<3> $args,
-            4 => $store.$method::<4> $args,
-            _ => $store.$method::<0> $args,
+            $($words => { let $view = $store.view::<$words>(); $body })*
+            _ => { let $view = $store.view::<0>(); $body }
         }
     };
 }
+pub(super) use with_view;
 
 #[inline]
 pub fn hash(state: &[u64]) -> u64 {
-    state.iter().fold(0, |hash, &word| {
-        let product = u128::from(hash ^ word ^ 0x2d35_8dcc_aa6c_78a5) * 0x9e37_79b9_7f4a_7c15;
-        product as u64 ^ (product >> 64) as u64
-    })
+    const ODD: [u64; 2] = [0x9e37_79b9_7f4a_7c15, 0x2d35_8dcc_aa6c_78a5];
+    let fold = |a: u64, b: u64| (u128::from(a) * u128::from(b)) as u64 ^ ((u128::from(a) * u128::from(b)) >> 64) as u64;
+    // The products of pairs do not wait for each other; only the rotations do.
+    let (pairs, odd) = state.as_chunks();
+    let sum = pairs.iter().fold(0u64, |sum, [a, b]| sum.rotate_left(23).wrapping_add(fold(a ^ ODD[0], b ^ ODD[1])));
+    fold(odd.iter().fold(sum ^ ODD[1], |sum, word| sum ^ word), ODD[0])
 }
 
 impl Store {
-    /// `burst` is the most states that all threads together add between two looks at `is_crowded`.
+    /// `burst` is the most states that one thread adds between two looks at `is_crowded`.
     pub fn new(words: usize, threads: usize, burst: usize) -> Result<Store, Stop> {
-        let slot_bits = (8 * (burst + threads * CLAIM as usize)).next_power_of_two().ilog2();
-        let segment_bits = (SEGMENT_BYTES / 8 / words).max(CLAIM as usize).ilog2();
-        let table = allocate(1)?;
-        let mut store =
-            Store { words, table, slot_bits, arena: vec![], segment_bits, claimed: AtomicU32::new(CLAIM), enough: 0 };
-        store.resize(slot_bits)?;
-        Ok(store)
+        let slot_bits = (4 * threads * (burst + 2 * CLAIM as usize)).next_power_of_two().ilog2();
+        let (table, arena) = (Pages::zeroed(4 << slot_bits), Pages::zeroed((8 * words) << slot_bits));
+        Ok(Store {
+            words,
+            table: table.map_err(refused)?,
+            arena: arena.map_err(refused)?,
+            slot_bits,
+            claimed: AtomicU32::new(CLAIM),
+        })
+    }
+
+    pub fn view<const WORDS: usize>(&self) -> View<'_, WORDS> {
+        View {
+            words: self.words,
+            table: self.table.buckets(),
+            arena: self.arena.words(),
+            slot_bits: self.slot_bits,
+            claimed: &self.claimed,
+        }
     }
 
     pub fn is_crowded(&self) -> bool {
-        self.claimed.load(Relaxed) >= self.enough
+        self.claimed.load(Relaxed) >= 3 << (self.slot_bits - 2)
     }
 
-    /// Moves to a larger table. `states` are all that were added.
-    pub fn grow<'a>(
-        &mut self,
-        states: impl ParallelIterator<Item = &'a Range<u32>>,
-        budget: &Budget,
-    ) -> Result<(), Stop> {
-        let slot_bits = self.slot_bits + if 1 << self.slot_bits < tune("LARGE", LARGE) { 2 } else { 1 };
-        if slot_bits > MAX_SLOT_BITS {
-            return Err(Stop::States(self.enough.into()));
-        }
-        if 1 << slot_bits > LARGE {
-            budget.admit_memory((4 << slot_bits) - (4 << self.slot_bits))?;
-        }
-        self.resize(slot_bits)?;
-        states.for_each(|numbers| by_width!(self.reinsert(numbers.clone())));
-        Ok(())
-    }
-
-    fn resize(&mut self, slot_bits: u32) -> Result<(), Stop> {
+    /// Moves to a table twice as large, or four times if `far` is worth the memory. `spans` are all states that were added.
+    pub fn grow(&mut self, spans: &[Range<u32>], far: bool, budget: &Budget) -> Result<(), Stop> {
+        let admit = |bits: u32| match bits {
+            ..=SMALL_SLOT_BITS => Ok(bits),
+            ..=MAX_SLOT_BITS => budget.admit_memory((4 << bits) - (4 << self.slot_bits)).map(|()| bits),
+            _ => Err(Stop::States(self.claimed.load(Relaxed).into())),
+        };
+        let steps = if far || self.slot_bits + 2 <= SMALL_SLOT_BITS { 2 } else { 1 };
+        let slot_bits = admit(self.slot_bits + steps).or_else(|_| admit(self.slot_bits + 1))?;
+        self.arena.extend_to((8 * self.words) << slot_bits).map_err(refused)?;
         // The old table goes before the new one is touched, so the two never take memory together.
-        self.table = allocate(1 << (slot_bits - 1))?;
-        self.slot_bits = slot_bits;
-        self.enough = (1 << slot_bits) / 4 * 3;
-        while self.arena.len() << self.segment_bits < (1 << slot_bits) / 8 * 7 {
-            self.arena.push(allocate(self.words << self.segment_bits)?);
-        }
+        (self.table, self.slot_bits) = (Pages::zeroed(4 << slot_bits).map_err(refused)?, slot_bits);
+        with_view!(self, |view| spans.par_chunks(64).for_each(|spans| view.reenter(spans)));
         Ok(())
     }
 
-    /// Appends these states, which one thread added in a row, to `states`.
+    /// Appends the states with these numbers to `states`.
     pub fn read(&self, numbers: Range<u32>, states: &mut Vec<u64>) {
-        let (segment, at) = self.locate(numbers.start, self.words);
-        states.extend(segment[at..][..numbers.len() * self.words].iter().map(|word| word.load(Relaxed)));
-    }
-
-    #[inline]
-    fn locate(&self, number: u32, words: usize) -> (&[AtomicU64], usize) {
-        (
-            &self.arena[(number >> self.segment_bits) as usize],
-            (number & ((1 << self.segment_bits) - 1)) as usize * words,
-        )
-    }
-
-    #[inline]
-    fn holds(&self, number: u32, state: &[u64]) -> bool {
-        let (segment, at) = self.locate(number, state.len());
-        segment[at..][..state.len()]
-            .iter()
-            .zip(state)
-            .fold(0, |differs, (word, other)| differs | (word.load(Relaxed) ^ other))
-            == 0
-    }
-
-    /// The first word of a hash's bucket.
-    #[inline]
-    fn home(&self, hash: u64) -> usize {
-        (hash >> (65 - self.slot_bits)) as usize & !(BUCKET / 2 - 1)
-    }
-
-    #[inline]
-    fn tag(&self, hash: u64) -> u32 {
-        (hash as u32) << self.slot_bits
-    }
-
-    #[inline]
-    fn bucket(&self, home: usize) -> Bucket {
-        let words = self.table[home..][..BUCKET / 2].as_array::<{ BUCKET / 2 }>().expect("a whole bucket");
-        Bucket(words.each_ref().map(|word| word.load(Acquire)))
+        let words = &self.arena.words()[numbers.start as usize * self.words..numbers.end as usize * self.words];
+        states.extend(words.iter().map(|word| word.load(Relaxed)));
     }
 
     /// Adds those of `states` that are new.
     pub fn insert(&self, states: &[u64], writer: &mut Writer) {
-        by_width!(self.insert_batch(states, writer));
+        with_view!(self, |view| view.insert(states, writer));
+    }
+}
+
+impl<const WORDS: usize> View<'_, WORDS> {
+    #[inline]
+    pub fn words(self) -> usize {
+        if WORDS == 0 { self.words } else { WORDS }
+    }
+
+    #[inline]
+    fn stored(&self, number: u32) -> &[AtomicU64] {
+        &self.arena[number as usize * self.words()..][..self.words()]
+    }
+
+    #[inline]
+    fn holds(self, number: u32, state: &[u64]) -> bool {
+        self.stored(number).iter().zip(state).fold(0, |differs, (word, other)| differs | (word.load(Relaxed) ^ other))
+            == 0
+    }
+
+    #[inline]
+    fn home(self, hash: u64) -> usize {
+        (hash >> (67 - self.slot_bits)) as usize
+    }
+
+    #[inline]
+    pub fn prefetch_to_add(self, hash: u64) {
+        prefetch_to_write(self.table, self.home(hash));
+    }
+
+    /// The bits of an entry that hold a number; the others are the tag.
+    #[inline]
+    fn numbers(self) -> u32 {
+        (1 << self.slot_bits) - 1
+    }
+
+    #[inline]
+    fn tag(self, hash: u64) -> u32 {
+        hash as u32 & !self.numbers()
+    }
+
+    /// Gives the thread's cache its size for this table. A new cache is full of `state`, which is added.
+    pub fn prepare(self, writer: &mut Writer, state: &[u64]) {
+        let lines = 1 << (RECENT_WORDS.min(2 * self.table.len()) / self.words()).max(1).ilog2();
+        if writer.line_mask + 1 != lines || writer.recent.is_empty() {
+            (writer.recent, writer.line_mask) = (state.repeat(lines), lines - 1);
+            self.add(state, hash(state), writer);
+        }
     }
 
     /// Each pass drops the states that it finds known, without a jump, and prefetches for the next.
-    fn insert_batch<const WORDS: usize>(&self, states: &[u64], writer: &mut Writer) {
-        let words = if WORDS == 0 { self.words } else { WORDS };
-        let state = |offset: u32| &states[offset as usize..][..words];
-        let mut pending = std::mem::take(&mut writer.pending);
-        pending.resize(pending.len().max(states.len() / words), Pending::default());
-        if writer.recent.is_empty() && !states.is_empty() {
-            // Until others take its place, the first state fills the cache; it must not be found there itself.
-            writer.recent = state(0).repeat((tune("RECENT", 1 << 15) / words).next_power_of_two());
-            self.add(state(0), hash(state(0)), writer);
-        }
-        let (mut kept, recent) = (0, &mut writer.recent[..]);
-        let lines = recent.len() / words;
+    #[inline(never)]
+    fn insert(self, states: &[u64], writer: &mut Writer) {
+        let words = self.words();
+        let Some(first) = states.get(..words) else { return };
+        self.prepare(writer, first);
+        let state = |entry: &Pending| &states[entry.offset as usize..][..words];
+        let mut buffer = std::mem::take(&mut writer.pending);
+        buffer.resize(buffer.len().max(states.len() / words), Pending::default());
+        let (mut kept, pending) = (0, &mut buffer[..]);
+        let (recent, line_mask) = (&mut writer.recent[..], writer.line_mask);
         for (at, state) in states.chunks_exact(words).enumerate() {
             let hash = hash(state);
-            let line = &mut recent[((hash >> 16) as usize & (lines - 1)) * words..][..words];
-            let differs = line.iter().zip(state).fold(0, |differs, (word, other)| differs | (word ^ other));
-            line.copy_from_slice(state);
             pending[kept] = Pending { hash, offset: (at * words) as u32, twin: 0 };
-            kept += usize::from(differs != 0);
+            kept += usize::from(!replaces_itself(recent, line_mask, state, hash));
         }
-        let (table, number_mask) = (&self.table[..], (1 << self.slot_bits) - 1);
-        pending[..kept].iter().for_each(|entry| prefetch(table, self.home(entry.hash)));
-        for entry in &mut pending[..kept] {
-            let bucket = self.bucket(self.home(entry.hash));
-            let alike = bucket.matches(!number_mask, self.tag(entry.hash));
-            entry.twin = if alike == 0 { 0 } else { u32::MAX }
-                & bucket.entry(alike.trailing_zeros() as usize % BUCKET)
-                & number_mask;
-            let (segment, at) = self.locate(entry.twin, words);
-            prefetch(segment, at);
+        let pending = &mut pending[..kept];
+        pending.iter().for_each(|entry| prefetch(self.table, self.home(entry.hash)));
+        for entry in pending.iter_mut() {
+            let bucket = &self.table[self.home(entry.hash)];
+            let alike = matches(bucket.snapshot(), !self.numbers(), self.tag(entry.hash));
+            let first = bucket.0[alike.trailing_zeros() as usize % 8].load(Acquire);
+            entry.twin = select_unpredictable(alike == 0, 0, first & self.numbers());
+            prefetch(self.arena, entry.twin as usize * words);
+            if words > 2 {
+                prefetch(self.arena, (entry.twin as usize + 1) * words - 1);
+            }
         }
         let mut unknown = 0;
         for at in 0..kept {
             let entry = pending[at];
             pending[unknown] = entry;
-            unknown += usize::from((entry.twin == 0) | !self.holds(entry.twin, state(entry.offset)));
+            unknown += usize::from((entry.twin == 0) | !self.holds(entry.twin, state(&entry)));
         }
-        pending[..unknown].iter().for_each(|entry| self.add(state(entry.offset), entry.hash, writer));
-        writer.pending = pending;
+        pending[..unknown].iter().for_each(|entry| self.prefetch_to_add(entry.hash));
+        pending[..unknown].iter().for_each(|entry| _ = self.add(state(entry), entry.hash, writer));
+        writer.pending = buffer;
     }
 
+    /// Says whether the state is new.
     #[inline(always)]
-    fn add(&self, state: &[u64], hash: u64, writer: &mut Writer) {
+    pub fn add(self, state: &[u64], hash: u64, writer: &mut Writer) -> bool {
         if writer.unused.is_empty() {
             let first = self.claimed.fetch_add(CLAIM, Relaxed);
             writer.unused = first..first + CLAIM;
         }
         let number = writer.unused.start;
-        let (segment, at) = self.locate(number, state.len());
-        segment[at..][..state.len()].iter().zip(state).for_each(|(word, &value)| word.store(value, Relaxed));
-        if self.enter(hash, number, |other| self.holds(other, state)) {
+        self.stored(number).iter().zip(state).for_each(|(word, &value)| word.store(value, Relaxed));
+        let is_new = self.enter(hash, number, |other| self.holds(other, state));
+        if is_new {
             writer.unused.start += 1;
             match writer.added.last_mut() {
                 Some(last) if last.end == number && !number.is_multiple_of(CLAIM) => last.end += 1,
                 _ => writer.added.push(number..number + 1),
             }
         }
+        is_new
     }
 
     /// Puts `number` into the table, unless a state that is `same` is there.
     #[inline(always)]
-    fn enter(&self, hash: u64, number: u32, same: impl Fn(u32) -> bool) -> bool {
-        let (mut home, tag, number_mask) = (self.home(hash), self.tag(hash), (1 << self.slot_bits) - 1);
+    fn enter(self, hash: u64, number: u32, same: impl Fn(u32) -> bool) -> bool {
+        let (mut at, tag) = (self.home(hash), self.tag(hash));
         loop {
-            let bucket = self.bucket(home);
-            let empty = bucket.matches(u32::MAX, 0);
-            let mut alike = bucket.matches(!number_mask, tag) & !empty;
+            let (bucket, snapshot) = (&self.table[at].0, self.table[at].snapshot());
+            let empty = matches(snapshot, u32::MAX, 0);
+            let mut alike = matches(snapshot, !self.numbers(), tag) & !empty;
             while alike != 0 {
-                if same(bucket.entry(alike.trailing_zeros() as usize) & number_mask) {
+                if same(bucket[alike.trailing_zeros() as usize % 8].load(Acquire) & self.numbers()) {
                     return false;
                 }
                 alike &= alike - 1;
             }
-            if empty == 0 {
-                home = (home + BUCKET / 2) & (self.table.len() - 1);
-                continue;
-            }
             // Entries fill a bucket in order, so two threads with the same state race for the same one.
-            let free = empty.trailing_zeros() as usize % BUCKET;
-            let (old, entry) = (bucket.0[free / 2], u64::from(tag | number) << (free % 2 * 32));
-            if self.table[home + free / 2].compare_exchange(old, old | entry, AcqRel, Relaxed).is_ok() {
+            if empty == 0 {
+                at = (at + 1) & (self.table.len() - 1);
+            } else if bucket[empty.trailing_zeros() as usize % 8]
+                .compare_exchange(0, tag | number, Release, Relaxed)
+                .is_ok()
+            {
                 return true;
             }
         }
     }
 
-    fn reinsert<const WORDS: usize>(&self, numbers: Range<u32>) {
-        let words = if WORDS == 0 { self.words } else { WORDS };
-        let mut states = Vec::with_capacity(numbers.len() * words);
-        self.read(numbers.clone(), &mut states);
-        let hashes: Vec<u64> = states.chunks_exact(words).map(hash).collect();
-        for (hashes, first) in hashes.chunks(128).zip(numbers.step_by(128)) {
-            hashes.iter().for_each(|&hash| prefetch(&self.table, self.home(hash)));
-            hashes.iter().zip(first..).for_each(|(&hash, number)| _ = self.enter(hash, number, |_| false));
+    /// Puts stored states, which all differ, into a new table. Each waits in a queue while its bucket is fetched.
+    fn reenter(self, spans: &[Range<u32>]) {
+        let (mut queue, mut queued, mut state) = ([(0, 0); 32], 0, vec![0; self.words()]);
+        let enter = |(hash, number)| number != 0 && self.enter(hash, number, |_| false);
+        for number in spans.iter().cloned().flatten() {
+            let state = &mut state[..self.words()];
+            state.iter_mut().zip(self.stored(number)).for_each(|(word, stored)| *word = stored.load(Relaxed));
+            self.prefetch_to_add(hash(state));
+            enter(std::mem::replace(&mut queue[queued % 32], (hash(state), number)));
+            queued += 1;
         }
+        queue.into_iter().for_each(|waiting| _ = enter(waiting));
     }
 }
 
-/// A snapshot of a bucket, two entries to a word.
-struct Bucket([u64; BUCKET / 2]);
-
-impl Bucket {
+impl Writer {
+    /// Whether this thread saw the state lately. If not, it must be added.
     #[inline]
-    fn entry(&self, at: usize) -> u32 {
-        (self.0[at / 2] >> (at % 2 * 32)) as u32
-    }
-
-    /// One bit for each entry that has `value` under `mask`.
-    #[inline]
-    fn matches(&self, mask: u32, value: u32) -> u32 {
-        let halves: [u32x4; 2] = bytemuck::cast(self.0);
-        let [low, high] = halves.map(|half| (half & u32x4::splat(mask)).simd_eq(u32x4::splat(value)).to_bitmask());
-        low | high << 4
+    pub fn has_seen(&mut self, state: &[u64], hash: u64) -> bool {
+        replaces_itself(&mut self.recent, self.line_mask, state, hash)
     }
 }
 
-fn allocate(words: usize) -> Result<Words, Stop> {
-    Words::zeroed(words).map_err(|error| Stop::Undecided(format!("the system gave no more memory ({error})")))
+/// Puts a state into its line of a cache, and says whether it was there already.
+#[inline]
+fn replaces_itself(cache: &mut [u64], line_mask: usize, state: &[u64], hash: u64) -> bool {
+    let line = &mut cache[(hash as usize & line_mask) * state.len()..][..state.len()];
+    line.iter_mut().zip(state).fold(0, |differs, (word, &other)| differs | (std::mem::replace(word, other) ^ other))
+        == 0
+}
+
+/// One bit for each entry of a bucket that has `value` under `mask`.
+#[inline]
+fn matches(entries: [u32x4; 2], mask: u32, value: u32) -> u32 {
+    let [low, high] = entries.map(|half| (half & u32x4::splat(mask)).simd_eq(u32x4::splat(value)).to_bitmask());
+    low | high << 4
+}
+
+fn refused(error: std::io::Error) -> Stop {
+    Stop::Undecided(format!("the system gave no more memory ({error})"))
 }

@@ -14,9 +14,10 @@ use crate::explore::concrete::layout::Layout;
 use crate::explore::concrete::machine::{Effect, Machine, Rule, constant};
 use crate::formula::{CellId, Substitution, Term};
 
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+/// A jump is worth it if it skips this many instructions.
+const JUMP_COST: usize = 50;
+/// A successor of up to this many instructions is computed whether or not its guard holds.
+const CHEAP_STEP: usize = 24;
 /// A switch has a case for every value of its cell up to the last one tested.
 const MAX_CASES: i128 = 1 << 20;
 
@@ -103,11 +104,11 @@ impl Builder<'_> {
 
     fn worth_a_jump(&mut self, cases: &BTreeMap<i128, Vec<Numbered>>) -> bool {
         let rules = cases.values().flatten();
-        if rules.clone().count() > tune("JUMP", 50) {
+        if rules.clone().count() > JUMP_COST {
             return true;
         }
         let all = self.cost(|builder| rules.for_each(|(number, rule)| builder.rule(*number, rule)));
-        all - all / cases.len().max(2) > tune("JUMP", 50)
+        all - all / cases.len().max(2) > JUMP_COST
     }
 
     fn switch(&mut self, machine: &Machine, cell: CellId, cases: BTreeMap<i128, Vec<Numbered>>) {
@@ -146,7 +147,7 @@ impl Builder<'_> {
             }
         };
         let when = self.term(if *obliged || !writes.is_empty() { rule.guard } else { Term::bool(false) });
-        if self.cost(|builder| step(builder, when)) + self.layout.words <= tune("STEP", 24) {
+        if self.cost(|builder| step(builder, when)) + self.layout.words <= CHEAP_STEP {
             step(self, when);
         } else {
             self.branch(when, false, |builder| step(builder, Constant(1)));

@@ -98,8 +98,7 @@ impl<'a> Search<'a> {
             self.count((0, 0));
             return Err(self.outgrown);
         }
-        let added: usize = self.layers.added().map(|span| span.len()).sum();
-        self.count((self.layers.states + added as u64, self.layers.successors()));
+        self.count((self.layers.found(), self.layers.successors()));
         Ok(self.answers(ended))
     }
 
@@ -119,7 +118,9 @@ impl<'a> Search<'a> {
             self.budget.admit_states(self.layers.states)?;
             self.expand_layer()?;
             self.record_hits();
-            self.finished += usize::from(self.outgrown.is_empty() && !self.sampled);
+            if self.outgrown.is_empty() && !self.sampled {
+                self.finished = self.layers.depth() + 1;
+            }
             let answered =
                 self.open == 0 && !self.question.exhaustive || self.violated && self.question.first_violation;
             if answered || !self.outgrown.is_empty() {
@@ -140,12 +141,14 @@ impl<'a> Search<'a> {
             if self.layers.states > self.counted.0 + self.counted.0 / 64 {
                 self.count((self.layers.states, self.layers.successors()));
             }
+            if self.is_compiled && self.settings.sample.is_none() && self.layers.is_narrow(&self.kernels) {
+                return self.layers.run_ahead(&self.kernels, self.budget);
+            }
             let pause = |work| self.may_compile && self.kernels.successors.worth_compiling(work);
             if self.layers.expand(&self.kernels, self.budget, pause)? {
                 return Ok(());
             }
-            self.budget
-                .admit_states(self.layers.states + self.layers.added().map(|span| span.len() as u64).sum::<u64>())?;
+            self.budget.admit_states(self.layers.found())?;
         }
     }
 

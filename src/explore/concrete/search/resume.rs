@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Search;
 use crate::budget::Stop;
 use crate::explore::Checkpoint;
+use crate::explore::concrete::layers::size;
 use crate::explore::concrete::ranges::Widening;
 use crate::explore::concrete::retrace::Witness;
 
@@ -74,9 +75,7 @@ impl Search<'_> {
         Summary {
             widenings: self.widenings.to_vec(),
             encoding: self.encoding(),
-            layers: (self.saved.layers..=self.layers.depth())
-                .map(|depth| self.layers.layer(depth).iter().map(|span| span.len()).sum())
-                .collect(),
+            layers: (self.saved.layers..=self.layers.depth()).map(|depth| size(self.layers.layer(depth))).collect(),
             successors: self.layers.successors(),
             witnesses: self.witnesses.clone(),
         }

@@ -1,5 +1,7 @@
 //! The breadth-first search: one layer at a time, its states shared out among the threads.
 
+mod narrow;
+
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -26,10 +28,11 @@ pub struct Layers {
     /// All states, layer after layer.
     spans: Vec<Range<u32>>,
     /// Where in `spans` each layer starts. The last is the one to expand.
-    starts: Vec<usize>,
+    starts: Vec<u32>,
     /// What is left of it.
     todo: Vec<Range<u32>>,
     workers: Vec<Worker>,
+    ahead: narrow::Ahead,
     pub states: u64,
 }
 
@@ -39,14 +42,32 @@ pub struct Worker {
     pub expander: Expander,
     writer: Writer,
     input: Vec<u64>,
-    /// For each rule set off in this layer, the least state that did.
-    hits: FxHashMap<usize, Vec<u64>>,
+    hits: Hits,
     unfinished: Option<Range<u32>>,
     successors: u64,
-    /// Hits since the program was last made; most of a large number are for targets that are settled.
-    noise: u64,
     /// States expanded since the last look at the budget.
     unchecked: usize,
+}
+
+#[derive(Default)]
+struct Hits {
+    /// For each rule set off in this layer, the least state that did.
+    least: FxHashMap<usize, Vec<u64>>,
+    /// All since the program was last made; most of a large number are for targets that are settled.
+    count: u64,
+}
+
+impl Hits {
+    fn note(&mut self, output: &Output, states: &[u64], words: usize) {
+        for hit in &output.hits {
+            let state = &states[(hit >> 32) as usize..][..words];
+            let least = self.least.entry(*hit as u32 as usize).or_insert_with(|| state.to_vec());
+            if state < least {
+                least.copy_from_slice(state);
+            }
+        }
+        self.count += output.hits.len() as u64;
+    }
 }
 
 #[derive(Default)]
@@ -74,12 +95,25 @@ impl Kernels {
     }
 }
 
+/// The number of states in some spans.
+pub fn size(spans: &[Range<u32>]) -> usize {
+    spans.iter().map(Range::len).sum()
+}
+
 impl Layers {
     pub fn new(kernels: &Kernels) -> Result<Layers, Stop> {
         let (program, threads) = (&kernels.successors.program, rayon::current_num_threads());
-        let store = Store::new(program.words, threads, threads * (BATCH + program.most_events))?;
+        let store = Store::new(program.words, threads, BATCH + program.most_events + narrow::MAX_LAYER)?;
         let workers = (0..threads).map(|_| Worker::default()).collect();
-        Ok(Layers { store, spans: vec![], starts: vec![], todo: vec![], workers, states: 0 })
+        Ok(Layers {
+            store,
+            spans: vec![],
+            starts: vec![],
+            todo: vec![],
+            workers,
+            ahead: narrow::Ahead::default(),
+            states: 0,
+        })
     }
 
     /// Adds states to the layer after the current one.
@@ -101,8 +135,8 @@ impl Layers {
         }
         // In the order found, neighbours in the graph are expanded close together, and meet in the caches.
         self.todo.sort_unstable_by_key(|span| span.start);
-        self.states += self.todo.iter().map(|span| span.len() as u64).sum::<u64>();
-        self.starts.push(self.spans.len());
+        self.states += size(&self.todo) as u64;
+        self.starts.push(self.spans.len() as u32);
         self.spans.extend_from_slice(&self.todo);
         true
     }
@@ -113,12 +147,13 @@ impl Layers {
     }
 
     pub fn layer(&self, depth: usize) -> &[Range<u32>] {
-        &self.spans[self.starts[depth]..self.starts.get(depth + 1).copied().unwrap_or(self.spans.len())]
+        &self.spans
+            [self.starts[depth] as usize..self.starts.get(depth + 1).map_or(self.spans.len(), |&end| end as usize)]
     }
 
-    /// The states of the next layer so far.
-    pub fn added(&self) -> impl Iterator<Item = &Range<u32>> {
-        self.workers.iter().flat_map(|worker| &worker.writer.added)
+    /// The states found, those of the next layer included.
+    pub fn found(&self) -> u64 {
+        self.states + self.workers.iter().map(|worker| size(&worker.writer.added) as u64).sum::<u64>()
     }
 
     /// Works on the current layer, and says whether it is done. It may pause earlier, so that the kernels can be changed.
@@ -140,11 +175,7 @@ impl Layers {
             }
             Ok(())
         };
-        let sharers = if todo.iter().map(Range::len).sum::<usize>() < SHARED_LAYER {
-            1
-        } else {
-            todo.len().min(self.workers.len())
-        };
+        let sharers = if size(todo) < SHARED_LAYER { 1 } else { todo.len().min(self.workers.len()) };
         match &mut self.workers[..sharers] {
             [alone] => work(alone)?,
             workers => workers.par_iter_mut().with_max_len(1).try_for_each(work)?,
@@ -158,16 +189,23 @@ impl Layers {
         if !self.store.is_crowded() {
             return Ok(());
         }
-        let added = self.workers.par_iter().flat_map(|worker| &worker.writer.added);
-        self.store.grow(self.spans.par_iter().chain(added), budget)
+        // While layers still widen, most states are yet to come.
+        let recent =
+            self.starts.len().checked_sub(2).map(|depth| (size(self.layer(depth)), size(self.layer(depth + 1))));
+        let far = recent.is_some_and(|(before, now)| now > SHARED_LAYER && now > before + before / 16);
+        let finished = self.spans.len();
+        self.spans.extend(self.workers.iter().flat_map(|worker| worker.writer.added.iter().cloned()));
+        let grown = self.store.grow(&self.spans, far, budget);
+        self.spans.truncate(finished);
+        grown
     }
 
     /// The rules set off since the last call, each with a state that did.
     pub fn take_hits(&mut self) -> Vec<(usize, Vec<u64>)> {
         self.workers
             .iter_mut()
-            .filter(|worker| !worker.hits.is_empty())
-            .flat_map(|worker| worker.hits.drain())
+            .filter(|worker| !worker.hits.least.is_empty())
+            .flat_map(|worker| worker.hits.least.drain())
             .collect()
     }
 
@@ -181,7 +219,7 @@ impl Layers {
 
     /// Leaves about `most` states of the current layer to be expanded, chosen by `seed`.
     pub fn sample(&mut self, most: usize, seed: u64) -> bool {
-        let size: usize = self.todo.iter().map(Range::len).sum();
+        let size = size(&self.todo);
         if size <= most {
             return false;
         }
@@ -199,11 +237,11 @@ impl Layers {
     /// The most that one thread has interpreted, and the hits of all, since `reset_effort`.
     pub fn effort(&self) -> (u64, u64) {
         let work = self.workers.iter().map(|worker| worker.expander.output.work).max();
-        (work.unwrap_or(0), self.workers.iter().map(|worker| worker.noise).sum())
+        (work.unwrap_or(0), self.workers.iter().map(|worker| worker.hits.count).sum())
     }
 
     pub fn reset_effort(&mut self) {
-        self.workers.iter_mut().for_each(|worker| (worker.expander.output.work, worker.noise) = (0, 0));
+        self.workers.iter_mut().for_each(|worker| (worker.expander.output.work, worker.hits.count) = (0, 0));
     }
 }
 
@@ -227,14 +265,7 @@ impl Worker {
                     self.successors += (successors.len() / words) as u64;
                     store.insert(successors, &mut self.writer);
                 });
-                for hit in &self.expander.output.hits {
-                    let state = &states[(hit >> 32) as usize..][..words];
-                    let least = self.hits.entry(*hit as u32 as usize).or_insert_with(|| state.to_vec());
-                    if state < least {
-                        least.copy_from_slice(state);
-                    }
-                }
-                self.noise += self.expander.output.hits.len() as u64;
+                self.hits.note(&self.expander.output, states, words);
                 states = &states[taken..];
             }
             let done = (self.input.len() - states.len()) / words;
