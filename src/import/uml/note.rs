@@ -10,17 +10,19 @@ pub enum Note {
     When,
     Loop,
     EndLoop,
+    LeaveLoop,
     /// Something to do that is no message.
     Step,
     Expect,
     Forbidden,
 }
 
-const PREFIXES: [(Note, &str); 7] = [
+const PREFIXES: [(Note, &str); 8] = [
     (Note::Condition, "condition: "),
     (Note::When, "when: "),
     (Note::Loop, "loop: "),
     (Note::EndLoop, "end loop: "),
+    (Note::LeaveLoop, "leave loop: "),
     (Note::Step, "step: "),
     (Note::Expect, "expect: "),
     (Note::Forbidden, "forbidden: "),

@@ -145,9 +145,8 @@ impl Writer<'_, '_> {
         self.step(&Protocol::new(line, format!("end loop [{words}]")).with([Note::EndLoop.clause(words)]));
         self.paths.then(line, &again);
         self.paths.begin(line, &fork);
-        self.step(
-            &Protocol::auxiliary(line, format!("leave loop [{words}]")).with(Guard::otherwise(line, &[&guard]).pre()),
-        );
+        let leave = Protocol::auxiliary(line, format!("leave loop [{words}]"));
+        self.step(&leave.with(Guard::otherwise(line, &[&guard]).pre()).with([Note::LeaveLoop.clause(words)]));
     }
 
     fn parallel(&mut self, line: u32, operands: &[Operand]) {
