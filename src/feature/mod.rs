@@ -20,10 +20,9 @@ use crate::suite::{self, Criterion, Suite};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
-#[command(next_help_heading = "UML diagrams")]
 pub struct Options {
     /// Also class and integration tests that start an object in a state where a call is not allowed
-    #[arg(long)]
+    #[arg(help_heading = uml::HEADING, long)]
     pub complementary: bool,
 }
 

@@ -8,26 +8,45 @@ use itertools::Itertools;
 
 use super::diagram::*;
 use super::note::Note;
-use super::objects::{Instance, Offered, machine_of};
+use super::objects::Instance;
 use super::plan::{Call, Case};
 use super::scenarios::{Event, Scenario, Unfolder, projected};
 use super::scope::{Scope, call, is_identifier};
+use super::selection::{Offered, Selection, machine_of};
 use super::text::{Paths, Protocol, Text, any_of};
 use super::{Method, Options, interaction};
 
 const MAX_EVENTS: usize = 20_000;
 
-pub struct Bench<'a, 'b> {
-    pub text: &'a mut Text<'b>,
-    pub options: &'a Options,
-    pub machines: &'a [Offered],
-    pub scope: Scope,
+pub fn write(selection: &Selection, options: &Options, scope: Scope, text: &mut Text) -> Result<Vec<Case>, Line> {
+    let Selection { sequences, offered: machines, .. } = selection;
+    let first = sequences.first().ok_or_else(|| Line::new(1, "class and integration tests need a sequence diagram"))?;
+    if selection.first_object().is_none() {
+        let advice = "name it `a : Title` after a state diagram in this file, or give `--machine a=FILE`";
+        text.out.warn(first.line, format!("no participant has a state machine; {advice}"));
+    }
+    let (instances, cases, maps) = Default::default();
+    let mut bench = Bench { text, options, machines, scope, instances, cases, maps, needs_titles: sequences.len() > 1 };
+    sequences.iter().try_for_each(|diagram| bench.add(diagram))?;
+    bench.text.one_of(&bench.maps);
+    if bench.cases.is_empty() {
+        let cause = "outside `neg`, no object gets two calls; with `--single-calls`, one is enough";
+        return Err(Line::new(first.line, format!("there is no class test: {cause}")));
+    }
+    Ok(bench.cases)
+}
+
+struct Bench<'a, 'b> {
+    text: &'a mut Text<'b>,
+    options: &'a Options,
+    machines: &'a [Offered],
+    scope: Scope,
     /// By name and machine: an object is the same in every diagram.
-    pub instances: HashMap<(String, usize), Rc<Instance>>,
-    pub cases: Vec<Case>,
-    pub maps: Vec<(u32, String)>,
+    instances: HashMap<(String, usize), Rc<Instance>>,
+    cases: Vec<Case>,
+    maps: Vec<(u32, String)>,
     /// There are several sequence diagrams.
-    pub needs_titles: bool,
+    needs_titles: bool,
 }
 
 /// Who plays each participant in one kind of test.
@@ -40,7 +59,7 @@ struct Cast {
 }
 
 impl Bench<'_, '_> {
-    pub fn add(&mut self, diagram: &Diagram<Sequence>) -> Result<(), Line> {
+    fn add(&mut self, diagram: &Diagram<Sequence>) -> Result<(), Line> {
         let (participants, all) = (&diagram.body.participants, messages(&diagram.body.items));
         let user = interaction::user(diagram, self.options.user.as_deref(), self.text.out);
         let mut names = interaction::names(&diagram.body);
@@ -63,7 +82,7 @@ impl Bench<'_, '_> {
             objects.push((id, self.instances[&key].clone()));
         }
         self.declare_arguments(&all, &objects);
-        self.text.admit_unread(diagram);
+        self.text.admit_unread(&diagram.unread);
         let is_chosen = |&id: &ParticipantId| {
             self.options.object.as_ref().map_or(id != user, |name| participants[id].is_called(name))
         };

@@ -12,35 +12,6 @@ use crate::import::name;
 
 const MAX_STARTS: usize = 256;
 
-/// A state machine, and the participant that it was given for.
-pub struct Offered {
-    pub diagram: Diagram<Machine>,
-    pub to: Option<String>,
-}
-
-/// The position of the machine that was given for the participant, or else of one named like it or its class.
-pub fn machine_of(participant: &Participant, machines: &[Offered]) -> Option<usize> {
-    let class = participant.object_and_class().map(|(_, class)| class);
-    let names = class
-        .into_iter()
-        .chain(participant.stereotype.as_deref())
-        .chain([participant.name.as_str(), &participant.id])
-        .collect_vec();
-    let is_given = |to: &String| participant.is_called(to) || names.iter().any(|name| same_name(name, to));
-    let is_named = |machine: &Offered| {
-        let suffixes = ["", " state", " states", " state machine", " state diagram", " lifecycle", " protocol"];
-        machine.to.is_none()
-            && names
-                .iter()
-                .cartesian_product(suffixes)
-                .any(|(name, suffix)| machine.diagram.is_called(&format!("{name}{suffix}")))
-    };
-    machines
-        .iter()
-        .position(|machine| machine.to.as_ref().is_some_and(is_given))
-        .or_else(|| machines.iter().position(is_named))
-}
-
 pub struct Instance {
     pub chart: Chart,
     pub object: Object,

@@ -70,6 +70,11 @@ impl Scope {
         scope
     }
 
+    /// The declared names that are no attributes.
+    pub fn globals(&self) -> impl Iterator<Item = &String> {
+        self.names.keys().filter(|name| !self.attributes.contains(*name)).chain(&self.types)
+    }
+
     pub fn attribute(&mut self, name: &str, meaning: String) {
         self.attributes.insert(name.to_string());
         self.names.insert(name.to_string(), meaning);

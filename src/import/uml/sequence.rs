@@ -13,7 +13,7 @@ pub fn write(diagram: &Diagram<Sequence>, user: ParticipantId, scope: &Scope, te
     let names = interaction::names(&diagram.body);
     let participants = diagram.body.participants.entries().zip(&names);
     let agents = participants.map(|((id, participant), name)| text.agent(participant.line, name, id == user)).collect();
-    text.admit_unread(diagram);
+    text.admit_unread(&diagram.unread);
     let paths = Paths::starting(diagram.line);
     let mut writer = Writer { text, paths, scope, names, agents, user, exits: vec![], in_par: 0 };
     writer.leavable(diagram.line, Operator::Group, |writer| writer.items(&diagram.body.items));

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::diagram::{Diagram, Line};
-use crate::import::{Imported, name, quoted};
+use super::diagram::Line;
+use crate::import::{Imported, name};
 
 #[derive(Default)]
 pub struct Names {
@@ -135,12 +135,9 @@ impl<'a> Text<'a> {
     }
 
     /// With lines left out, nothing about the diagram is proved.
-    pub fn admit_unread<Body>(&mut self, diagram: &Diagram<Body>) {
-        for line in &diagram.unread {
-            self.declare(
-                line.number,
-                &format!("unsupported {}", quoted(&format!("line {} was not understood", line.number))),
-            );
+    pub fn admit_unread(&mut self, lines: &[Line]) {
+        for &Line { number, .. } in lines {
+            self.declare(number, &format!("unsupported \"line {number} was not understood\""));
         }
     }
 

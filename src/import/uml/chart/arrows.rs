@@ -1,7 +1,7 @@
 //! The transitions of a regular state diagram, with their labels read: those drawn, and those that a history,
 //! a fork, a join or a line in a state's box stands for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -27,15 +27,12 @@ pub struct Arrow {
 /// For each history state, the states that it can return to.
 pub type Memories = Vec<(StateId, Vec<StateId>)>;
 
-/// Whether the machine goes on from the state at once. It waits at its start if an event is to create it.
-pub fn is_transient(tree: &Tree, state: StateId, arrows: &[Arrow]) -> bool {
-    match tree.kind(state) {
-        StateKind::Plain | StateKind::Final | StateKind::Join => false,
-        _ => {
-            let mut out = arrows.iter().filter(|arrow| arrow.sources == [state]).peekable();
-            out.peek().is_some() && out.all(|arrow| arrow.label.event.is_empty())
-        }
-    }
+/// The states that the machine goes on from at once. It waits at its start if an event is to create it.
+pub fn transient(tree: &Tree, arrows: &[Arrow]) -> HashSet<StateId> {
+    let is_pseudo = |state: StateId| ![StateKind::Plain, StateKind::Final].contains(&tree.kind(state));
+    let ways_out = arrows.iter().into_group_map_by(|arrow| arrow.sources[0]).into_iter();
+    let without_events = ways_out.filter(|(_, arrows)| arrows.iter().all(|arrow| arrow.label.event.is_empty()));
+    without_events.map(|(state, _)| state).filter(|&state| is_pseudo(state)).collect()
 }
 
 pub fn memories(tree: &Tree, out: &mut Imported) -> Memories {

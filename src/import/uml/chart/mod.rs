@@ -2,6 +2,7 @@
 
 mod arrows;
 mod effects;
+mod events;
 mod label;
 mod lanes;
 mod rules;
@@ -9,11 +10,12 @@ mod tree;
 
 use std::collections::HashSet;
 
+use events::Signatures;
 use itertools::Itertools;
 use label::Description;
 pub use label::method;
 use lanes::Lanes;
-use rules::{Compiler, Signatures};
+use rules::Compiler;
 pub use rules::{Rule, Trigger};
 use tree::Tree;
 
@@ -53,63 +55,29 @@ impl Chart {
         let owner = text.globals.unique(wanted);
         let mut scope = Scope::new(&diagram.declarations, Some(&name(&owner)));
         let mut taken = Names::default();
-        scope
-            .names
-            .keys()
-            .chain(outer.names.keys())
-            .map(String::as_str)
-            .chain(["state", "true", "false"])
-            .for_each(|name| taken.reserve(name));
+        let declared = scope.names.keys().chain(outer.names.keys()).map(String::as_str);
+        declared.chain(["state", "true", "false"]).for_each(|name| taken.reserve(name));
+        let constants = scope.globals().cloned().collect();
         let lanes = Lanes::new(Tree::new(diagram, taken, text.out)?, &owner, text);
-        let tree = &lanes.tree;
-        let memories = arrows::memories(tree, text.out);
-        let arrows = arrows::arrows(tree, &memories, &scope);
-        let signatures = rules::signatures(&arrows, &scope);
-        let texts =
-            diagram.declarations.iter().map(content).chain(arrows.iter().map(|arrow| arrow.label.guard.as_str()));
-        for asked in texts.flat_map(|text| pattern!(r"\bin\(([^()]+)\)").captures_iter(text)) {
-            let state = tree.machine.states.ids().find(|&state| same_name(tree.name(state), &asked[1]));
-            scope.names.extend(state.map(|state| (asked[0].to_string(), format!("({})", lanes.active(state)))));
+        let labels = diagram.body.transitions.iter().map(|transition| &transition.label);
+        for line in diagram.declarations.iter().chain(labels) {
+            for asked in pattern!(r"\bin\(([^()]+)\)").captures_iter(&line.text) {
+                let state = lanes.tree.machine.states.ids().find(|&state| same_name(lanes.tree.name(state), &asked[1]));
+                scope.names.extend(state.map(|state| (asked[0].to_string(), format!("({})", lanes.active(state)))));
+            }
         }
-        let transient: HashSet<StateId> =
-            tree.machine.states.ids().filter(|&state| arrows::is_transient(tree, state, &arrows)).collect();
-        let shared = rules::shared(&lanes, &arrows, &signatures);
-        let busy = transient.iter().sorted().map(|&state| lanes.active(state));
-        let busy = busy.chain(shared.values().map(|due| format!("{}.{due}", lanes.owner))).collect_vec();
-        let settled = (!busy.is_empty()).then(|| text.global(&format!("{owner} is settled")));
-
-        let mut attributes = [lanes.attributes(), more.to_vec()].concat();
-        attributes.extend(
-            memories.iter().map(|(history, states)| {
-                format!("var {}: int[0..{}] = 0", rules::memory(&lanes, *history), states.len())
-            }),
+        let compiler = Compiler::new(&lanes, &scope, &owner, text);
+        declare_data(
+            diagram,
+            &lanes,
+            &owner,
+            [lanes.attributes(), compiler.attributes(), more.to_vec()].concat(),
+            &scope,
+            text,
         );
-        attributes.extend(shared.values().map(|due| format!("var {due}: bool = false")));
-        for method in shared.keys().map(|&at| method(&arrows[at].label.event)).unique() {
-            attributes.extend(
-                signatures[method].iter().map(|(param, ty)| format!("var {}: {ty}", rules::kept(method, param))),
-            );
-        }
-        declare_data(diagram, &lanes, &owner, attributes, &scope, text);
         lanes.define(text);
-        settled
-            .iter()
-            .for_each(|settled| text.out.write(diagram.line, format!("def {settled} = !({})", busy.join(" || "))));
-
-        let (lanes_, settled) = (&lanes, settled.as_deref());
-        let compiler = Compiler {
-            lanes: lanes_,
-            scope: &scope,
-            arrows: &arrows,
-            memories: &memories,
-            signatures: &signatures,
-            transient: &transient,
-            settled,
-            shared: &shared,
-        };
         let rules = compiler.rules(text.out)?;
-        let constants =
-            scope.names.iter().filter(|(name, meaning)| name == meaning).map(|(name, _)| name.clone()).collect();
+        let Compiler { signatures, transient, .. } = compiler;
         Ok(Chart { line: diagram.line, name: owner, rules, signatures, constants, lanes, transient })
     }
 
@@ -215,7 +183,7 @@ fn declare_data(
     scope: &Scope,
     text: &mut Text,
 ) {
-    text.admit_unread(diagram);
+    text.admit_unread(&diagram.unread);
     let (own, global): (Vec<&Line>, Vec<&Line>) =
         diagram.declarations.iter().partition(|line| keyword(content(line)).0 == "var");
     text.out.write(diagram.line, format!("component {} {{", lanes.owner));

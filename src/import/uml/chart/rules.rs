@@ -1,20 +1,20 @@
 //! Each transition as the parts of a protocol, with UML's rules for which transitions an event fires.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::arrows::{Arrow, Memories};
+use super::arrows::{Arrow, Memories, arrows, memories, transient};
 use super::effects::Effects;
+use super::events::{Signatures, by_event, event_of, parameters, shared, signatures};
 use super::label::{Description, method};
 use super::lanes::{Lanes, Passage};
-use super::tree::parallel_in;
 use crate::import::uml::diagram::*;
 use crate::import::uml::guards::is_else;
 use crate::import::uml::note::Note;
-use crate::import::uml::scope::{Scope, call, is_identifier};
-use crate::import::uml::text::any_of;
+use crate::import::uml::scope::Scope;
+use crate::import::uml::text::{Text, any_of};
 use crate::import::{Imported, name};
 
 pub struct Rule {
@@ -40,105 +40,72 @@ pub enum Trigger {
     None,
 }
 
-/// The name and type of each parameter of each method.
-pub type Signatures = IndexMap<String, Vec<(String, String)>>;
-
 impl Rule {
     pub fn enabled(&self) -> String {
         std::iter::once(&self.source).chain(&self.guards).join(" && ")
     }
 }
 
-/// Parameters have values if they have types. Where attributes are declared, one with no type is an integer.
-pub fn signatures(arrows: &[Arrow], scope: &Scope) -> Signatures {
-    let mut signatures = Signatures::new();
-    for event in arrows.iter().map(|arrow| &arrow.label.event).filter(|event| !event.is_empty()) {
-        let known = signatures.entry(method(event).to_string()).or_default();
-        let Some(params) = parameters(event, scope) else { continue };
-        for (position, (name, ty)) in params.into_iter().enumerate() {
-            match known.get_mut(position) {
-                Some(known) => known.1 = ty.map_or(known.1.clone(), str::to_string),
-                None => known.push((name.to_string(), ty.unwrap_or("int").to_string())),
-            }
-        }
-    }
-    signatures
-}
-
-fn parameters<'a>(event: &'a str, scope: &Scope) -> Option<Vec<(&'a str, Option<&'a str>)>> {
-    let parameter = |text: &'a str| {
-        let (name, ty) = text.split_once(':').map_or((text, None), |(name, ty)| (name.trim(), Some(ty.trim())));
-        let ty = match ty.map(|ty| (ty, ty.to_lowercase())) {
-            Some((ty, _)) if scope.types.contains(ty) || ty.starts_with("int[") => Some(ty),
-            Some((_, ty)) if ["int", "integer", "long"].contains(&ty.as_str()) => Some("int"),
-            Some((_, ty)) if ["real", "float", "double"].contains(&ty.as_str()) => Some("real"),
-            Some((_, ty)) if ["bool", "boolean"].contains(&ty.as_str()) => Some("bool"),
-            Some(_) => Some("symbolic").filter(|_| !scope.attributes.is_empty()),
-            None => None,
-        };
-        let is_constant = scope.names.get(name).is_some_and(|_| !scope.attributes.contains(name))
-            || ["true", "false"].contains(&name);
-        (is_identifier(name) && !is_constant && (ty.is_some() || !scope.attributes.is_empty())).then_some((name, ty))
-    };
-    call(event)?.1.into_iter().map(parameter).collect()
-}
-
 pub struct Compiler<'a> {
-    pub lanes: &'a Lanes,
-    pub scope: &'a Scope,
-    pub arrows: &'a [Arrow],
-    pub memories: &'a Memories,
-    pub signatures: &'a Signatures,
-    pub transient: &'a HashSet<StateId>,
+    lanes: &'a Lanes,
+    scope: &'a Scope,
+    arrows: Vec<Arrow>,
+    memories: Memories,
+    pub signatures: Signatures,
+    pub transient: HashSet<StateId>,
     /// The definition that says that no step is under way.
-    pub settled: Option<&'a str>,
+    settled: Option<String>,
     /// The arrows that fire together with one in another region, each with the attribute that says it is due.
-    pub shared: &'a IndexMap<usize, String>,
-}
-
-/// Arrows with one text and one method have one event; `select(red)` and `select(green)` are two.
-fn event_of<'a>(arrow: &'a Arrow, signatures: &Signatures) -> &'a str {
-    let text = &arrow.label.event;
-    let has_arguments = call(text).is_some_and(|(_, args)| !args.is_empty());
-    if has_arguments && signatures[method(text)].is_empty() { text } else { method(text) }
-}
-
-fn by_event<'a>(arrows: &'a [Arrow], signatures: &Signatures) -> HashMap<&'a str, Vec<usize>> {
-    (0..arrows.len()).into_group_map_by(|&at| event_of(&arrows[at], signatures))
-}
-
-/// The arrows whose event may also fire a transition in another region.
-pub fn shared(lanes: &Lanes, arrows: &[Arrow], signatures: &Signatures) -> IndexMap<usize, String> {
-    let rivals = by_event(arrows, signatures);
-    let is_shared = |&at: &usize| {
-        let is_beside = |&other: &usize| {
-            parallel_in(&lanes.tree.machine, arrows[at].sources[0], arrows[other].sources[0]).is_some()
-        };
-        lanes.are_several()
-            && !arrows[at].label.event.is_empty()
-            && rivals[event_of(&arrows[at], signatures)].iter().any(is_beside)
-    };
-    (0..arrows.len()).filter(is_shared).zip(1..).map(|(at, number)| (at, name(&format!("due {number}")))).collect()
+    shared: IndexMap<usize, String>,
 }
 
 /// The attribute that keeps an argument while several regions take its event.
-pub fn kept(method: &str, param: &str) -> String {
+fn kept(method: &str, param: &str) -> String {
     name(&format!("{param} of {method}"))
 }
 
-pub fn memory(lanes: &Lanes, history: StateId) -> String {
+fn memory(lanes: &Lanes, history: StateId) -> String {
     name(&format!("memory {}", lanes.tree.name(history)))
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    pub fn new(lanes: &'a Lanes, scope: &'a Scope, owner: &str, text: &mut Text) -> Self {
+        let tree = &lanes.tree;
+        let memories = memories(tree, text.out);
+        let arrows = arrows(tree, &memories, scope);
+        let signatures = signatures(&arrows, scope);
+        let transient = transient(tree, &arrows);
+        let shared = shared(lanes, &arrows, &signatures);
+        let busy = transient.iter().sorted().map(|&state| lanes.active(state));
+        let busy = busy.chain(shared.values().map(|due| format!("{}.{due}", lanes.owner))).collect_vec();
+        let is_needed = !busy.is_empty() && tree.machine.regions.len() > 1;
+        let settled = is_needed.then(|| text.global(&format!("{owner} is settled")));
+        if let Some(settled) = &settled {
+            text.out.write(arrows[0].line, format!("def {settled} = !({})", busy.join(" || ")));
+        }
+        Compiler { lanes, scope, arrows, memories, signatures, transient, settled, shared }
+    }
+
+    /// The declarations of the attributes that histories and shared events need.
+    pub fn attributes(&self) -> Vec<String> {
+        let memories = self.memories.iter();
+        let memories = memories
+            .map(|(history, states)| format!("var {}: int[0..{}] = 0", memory(self.lanes, *history), states.len()));
+        let methods = self.shared.keys().map(|&at| method(&self.arrows[at].label.event)).unique();
+        let arguments = methods.flat_map(|method| {
+            self.signatures[method].iter().map(move |(param, ty)| format!("var {}: {ty}", kept(method, param)))
+        });
+        memories.chain(self.shared.values().map(|due| format!("var {due}: bool = false"))).chain(arguments).collect()
+    }
+
     pub fn rules(&self, out: &mut Imported) -> Result<Vec<Rule>, Line> {
         let formulas = self.arrows.iter().map(|arrow| {
-            let scope = self.scope_of(arrow, |param| name(param));
+            let scope = self.scope_of(arrow, name);
             scope.condition(&Line::new(arrow.line, &arrow.label.guard), out).map(|formula| format!("({formula})"))
         });
         let formulas: Vec<Option<String>> = formulas.collect();
-        let rivals = by_event(self.arrows, self.signatures);
-        let rivals = |arrow: &Arrow| rivals[event_of(arrow, self.signatures)].iter().map(|&at| (at, &self.arrows[at]));
+        let rivals = by_event(&self.arrows, &self.signatures);
+        let rivals = |arrow: &Arrow| rivals[event_of(arrow, &self.signatures)].iter().map(|&at| (at, &self.arrows[at]));
         let mut rules = vec![];
         for (at, arrow) in self.arrows.iter().enumerate() {
             let mut rule = self.rule(at, arrow, out)?;
@@ -166,7 +133,7 @@ impl Compiler<'_> {
             };
             let inner = rivals(arrow).filter(|(_, rival)| !arrow.label.event.is_empty() && is_inner(rival));
             rule.guards.extend(inner.filter_map(|(other, _)| Some(format!("!({})", enabled[other].as_ref()?))));
-            rule.guards.extend(self.settled.map(str::to_string));
+            rule.guards.extend(self.settled.clone());
         }
         let broadcasts = self.broadcasts(&mut rules);
         Ok(rules.into_iter().chain(broadcasts).collect())
@@ -214,10 +181,8 @@ impl Compiler<'_> {
             arrow.remembered.map(|position| format!("{owner}.{} == {position}", memory(self.lanes, arrow.sources[0]))),
         );
         let preconditions = arrow.clauses.iter().filter_map(|clause| clause.text.strip_prefix("@ucm pre"));
-        guards.extend(
-            preconditions
-                .map(|formula| format!("({})", self.scope_of(arrow, |param| name(param)).qualified(formula.trim()))),
-        );
+        guards
+            .extend(preconditions.map(|formula| format!("({})", self.scope_of(arrow, name).qualified(formula.trim()))));
         Ok(Rule {
             line: *line,
             name: arrow.name.clone(),
@@ -312,7 +277,7 @@ impl Compiler<'_> {
         let mut groups: IndexMap<&str, Vec<usize>> = IndexMap::new();
         self.shared
             .keys()
-            .for_each(|&at| groups.entry(event_of(&self.arrows[at], self.signatures)).or_default().push(at));
+            .for_each(|&at| groups.entry(event_of(&self.arrows[at], &self.signatures)).or_default().push(at));
         let broadcast = |(event, group): (&str, Vec<usize>)| {
             let (line, trigger) = (rules[group[0]].line, rules[group[0]].trigger.clone());
             let source = any_of(group.iter().map(|&at| rules[at].source.clone()));

@@ -23,7 +23,7 @@ pub fn lines(text: &str) -> Vec<Line> {
 }
 
 /// The diagrams of a file that holds nothing else. `likely` is what its extension suggests.
-pub fn in_source(lines: &[Line], likely: Notation) -> Vec<Block> {
+pub fn in_source(lines: &[Line], likely: Option<Notation>) -> Vec<Block> {
     let marked = between_markers(lines);
     if !marked.is_empty() {
         return marked;
@@ -32,8 +32,8 @@ pub fn in_source(lines: &[Line], likely: Notation) -> Vec<Block> {
         return in_document(lines);
     }
     let headed = lines.iter().any(|line| ["sequencediagram", "statediagram"].contains(&keyword(&line.text).0.as_str()));
-    let notation = if headed { Notation::Mermaid } else { likely };
-    vec![Block { notation, line: 1, names: vec![], lines: lines.to_vec() }]
+    let notation = if headed { Some(Notation::Mermaid) } else { likely };
+    Vec::from_iter(notation.map(|notation| Block { notation, line: 1, names: vec![], lines: lines.to_vec() }))
 }
 
 /// The diagrams of a Markdown or AsciiDoc text, each named after the heading above it.
@@ -55,7 +55,8 @@ pub fn in_document(lines: &[Line]) -> Vec<Block> {
                 (closer, after) = (&delimiter.text, inside);
             }
             let unquoted = after.iter().map(|line| Line::new(line.number, unquote(&line.text, quotes)));
-            let closes = |text: &str| text.starts_with(closer) && text.chars().all(|c| closer.contains(c));
+            let closes =
+                |text: &str| text.strip_prefix(closer).is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
             let inside: Vec<Line> = unquoted.take_while(|line| !closes(&line.text)).collect();
             rest = after.get(inside.len() + 1..).unwrap_or_default();
             in_code(line.number, &language, inside)
@@ -79,7 +80,7 @@ fn unquote(text: &str, depth: usize) -> &str {
 
 /// For a line that opens a code block: what closes it (empty if the next line says), and its language.
 fn opening(text: &str) -> Option<(&str, String)> {
-    if !text.contains(['`', '~']) && !text.starts_with([':', '[', '<']) {
+    if !text.contains(['`', '~']) && !text.starts_with([':', '[', '<', '{']) {
         return None;
     }
     if let Some(found) = pattern!(r"^(?:[-*+] +|\d+[.)] +)?(`{3,}|~{3,})[ {.]*([\w-]*)[^`]*$").captures(text) {
@@ -90,6 +91,9 @@ fn opening(text: &str) -> Option<(&str, String)> {
     }
     if let Some(found) = pattern!(r#"^<(pre|div) +class=["']mermaid["'] *>$"#).captures(text) {
         return Some((if &found[1] == "pre" { "</pre>" } else { "</div>" }, "mermaid".to_string()));
+    }
+    if pattern!(r"^\{\{< *mermaid[ >]").is_match(text) {
+        return Some(("{{<", "mermaid".to_string()));
     }
     pattern!(r"^\[(?:source, *)?(plantuml|mermaid)(?:,.*)?\]$").captures(text).map(|found| ("", found[1].to_string()))
 }

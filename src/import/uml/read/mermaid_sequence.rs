@@ -10,11 +10,10 @@ pub fn read(lines: Vec<Line>, out: &mut Imported) -> Result<(Sequence, Vec<Line>
     let mut builder = Builder::default();
     for line in lines {
         let (word, rest) = keyword(&line.text);
-        // A keyword stands alone: `end-user` and `loop->>B` start with names.
-        let is_keyword = line.text.ends_with(rest)
-            && (rest.is_empty() || line.text[..line.text.len() - rest.len()].ends_with(char::is_whitespace));
-        let is_keyword = is_keyword && !rest.starts_with("->") && !rest.starts_with("-->");
-        let word = if is_keyword { word.as_str() } else { "" };
+        // `end-user`, `loop->>B` and `Note Service->>B` start with names.
+        let is_name = pattern!(r"(?i)^\w+(?:[-.<]|\s+--?[>x)])|^(?:note|links?|details|group|assert)\s[\w ]*--?>")
+            .is_match(&line.text);
+        let word = if is_name { "" } else { word.as_str() };
         match (word, operator(word)) {
             _ if line.text.starts_with(ANNOTATION) => builder.clause(line)?,
             ("participant" | "actor", _) => declare(&mut builder, line.number, word, rest),
@@ -29,12 +28,7 @@ pub fn read(lines: Vec<Line>, out: &mut Imported) -> Result<(Sequence, Vec<Line>
             ("critical" | "rect" | "opt" | "break", _) if keyword(rest).0 == "neg" => {
                 builder.open(line.number, Operator::Neg, keyword(rest).1)?;
             }
-            (_, Some(operator))
-                if !line.text.contains("->>")
-                    || !["group", "partition", "seq", "strict", "assert", "neg"].contains(&word) =>
-            {
-                builder.open(line.number, operator, unwrapped(rest))?;
-            }
+            (_, Some(operator)) => builder.open(line.number, operator, unwrapped(rest))?,
             ("note", _) => reference(&mut builder, line.number, rest),
             ("activate" | "deactivate" | "destroy" | "autonumber" | "link" | "links" | "properties" | "details", _) => {
             }
@@ -79,7 +73,8 @@ fn message(builder: &mut Builder, line: &Line) -> Option<()> {
         pattern!(r"^(.+?)\s*(?:\(\))?()(--?)([xX)]|\|[\\/]|\\\\|//)\s*(?:\(\))?\s*[+-]?\s*([^<>]+)$"),
         pattern!(r"^(.+?)\s*(?:\(\))?([\\/]\||\\\\|//)(--?)()\s*(?:\(\))?\s*[+-]?\s*([^<>]+)$"),
     ];
-    let found = arrows.iter().find_map(|arrow| arrow.captures(&head))?;
+    let found =
+        arrows.iter().take(if line.text.contains(':') { 3 } else { 1 }).find_map(|arrow| arrow.captures(&head))?;
     let (left, right) = (builder.participant(line.number, &found[1]), builder.participant(line.number, &found[5]));
     let left_head = found.get(2).map_or("", |head| head.as_str());
     let (from, to) = if ["", "<<"].contains(&left_head) { (left, right) } else { (right, left) };

@@ -29,6 +29,8 @@ const MAX_LINE: usize = 20_000;
 pub struct Diagrams {
     pub sequences: Vec<Diagram<Sequence>>,
     pub machines: Vec<Diagram<Machine>>,
+    /// The fault of each diagram that could not be read.
+    pub broken: Vec<Line>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,7 +47,7 @@ enum Kind {
 struct Statements {
     kind: Kind,
     title: Option<String>,
-    /// The names of floating notes, in lower case.
+    /// The names of floating notes.
     notes: Vec<String>,
     lines: Vec<Line>,
 }
@@ -76,23 +78,30 @@ pub fn diagrams(path: &Path, text: &str, out: &mut Imported) -> Result<Diagrams,
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let blocks = match extension.as_str() {
         extension if DOCUMENTS.contains(&extension) => blocks::in_document(&lines),
-        extension if MERMAID.contains(&extension) => blocks::in_source(&lines, Notation::Mermaid),
-        _ => blocks::in_source(&lines, Notation::PlantUml),
+        extension if MERMAID.contains(&extension) => blocks::in_source(&lines, Some(Notation::Mermaid)),
+        // Other programs use these extensions too.
+        "pml" | "uml" | "txt" => blocks::in_source(&lines, None),
+        _ => blocks::in_source(&lines, Some(Notation::PlantUml)),
     };
     let file = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut diagrams = Diagrams::default();
     let mut skipped = vec![];
     for mut block in blocks {
         block.names.push(file.to_string());
-        skipped.extend(diagrams.add(path, block, out)?);
+        match diagrams.add(path, block, out) {
+            Ok(cause) => skipped.extend(cause),
+            Err(fault) => diagrams.broken.push(fault),
+        }
     }
+    skipped.extend(diagrams.broken.iter().cloned());
     if diagrams.sequences.is_empty() && diagrams.machines.is_empty() {
-        let nothing = || Line::new(1, "this file has no PlantUML or Mermaid diagram");
+        let nothing =
+            || Line::new(1, "this file has no PlantUML or Mermaid diagram: no `@startuml`, and no code block with one");
         let last = skipped.pop().unwrap_or_else(nothing);
         skipped.into_iter().for_each(|cause| out.error(cause.number, cause.text));
         return Err(last);
     }
-    skipped.into_iter().for_each(|cause| out.warn(cause.number, format!("{}, so it is skipped", cause.text)));
+    skipped.into_iter().for_each(|cause| out.warn(cause.number, format!("{}; the diagram is skipped", cause.text)));
     Ok(diagrams)
 }
 

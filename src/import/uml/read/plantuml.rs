@@ -1,5 +1,7 @@
 //! What all PlantUML diagrams share: titles, notes and styling, and which kind of diagram a text is.
 
+use std::collections::HashSet;
+
 use super::markup::{keyword, plain, split_label, unquoted};
 use super::{Kind, Statements, plantuml_sequence};
 use crate::import::uml::diagram::Line;
@@ -14,8 +16,7 @@ pub fn statements(lines: Vec<Line>) -> Result<Statements, Line> {
             (word, rest) = keyword(rest);
         }
         // A participant or state may be named like a keyword.
-        let is_name =
-            rest.starts_with("->") || rest.starts_with("-->") || rest.starts_with("<-") || rest.starts_with("-[");
+        let is_name = pattern!(r"^[^\s:]+\s*[ox]?(?:<-|-\S*[>\\/])").is_match(&line.text);
         let mut skip_to_end = |kinds: &[&str]| {
             let ends = |text: &str| {
                 let text = text.to_lowercase().replace([' ', '\t'], "");
@@ -31,12 +32,14 @@ pub fn statements(lines: Vec<Line>) -> Result<Statements, Line> {
             Ok::<_, Line>(inside)
         };
         match word.as_str() {
-            _ if is_name && !word.is_empty() => result.lines.push(line),
+            _ if is_name && !line.text.starts_with("<style>") => result.lines.push(line),
             "title" if rest.is_empty() => result.title = skip_to_end(&["title"])?.first().map(|title| plain(title)),
             "title" => result.title = Some(plain(unquoted(rest.trim_start_matches(':')))),
             "note" | "hnote" | "rnote" => {
                 let (head, text) = split_label(rest);
-                result.notes.extend(head.rsplit_once("as ").map(|(_, name)| keyword(name.trim()).0));
+                result
+                    .notes
+                    .extend(pattern!(r"\bas\s+(\w+)[^\x22]*$").captures(head).map(|found| found[1].to_string()));
                 if text.is_none() && !head.starts_with('"') {
                     skip_to_end(&["note", "hnote", "rnote"])?;
                 }
@@ -100,17 +103,21 @@ fn kind(lines: &[Line]) -> Kind {
         other = other.or(found.map(|kind| Kind::Other(line.number, kind.to_string())));
         is_sequence |= ["participant", "activate", "alt"].contains(&word.as_str()) && declares;
     }
-    let is_described = |line: &Line| pattern!(r"^\w+\s*:|-(?:up|down|left|right|[udlr])-+>").is_match(split_head(line));
+    // With neither `[*]` nor `state`, only a state's description or an arrow with a direction tells the two apart.
+    let ends: HashSet<&str> = lines
+        .iter()
+        .flat_map(|line| split_label(&line.text).0.split_once("->"))
+        .flat_map(|(from, to)| [from, to])
+        .map(|end| end.trim_matches(['-', '>', ' ']))
+        .collect();
+    let is_of_states = |line: &Line| match split_label(&line.text) {
+        (head, Some(_)) if ends.contains(head) => true,
+        (head, _) => pattern!(r"-(?:up|down|left|right|[udlr])-+>").is_match(head),
+    };
     match other {
-        Some(other) if !is_sequence => other,
-        _ if !is_sequence && lines.iter().any(is_described) && !lines.iter().any(plantuml_sequence::is_fragment) => {
-            Kind::State
-        }
-        _ => Kind::Sequence,
+        _ if is_sequence => Kind::Sequence,
+        Some(other) => other,
+        None if lines.iter().any(is_of_states) && !lines.iter().any(plantuml_sequence::is_fragment) => Kind::State,
+        None => Kind::Sequence,
     }
-}
-
-/// The line up to and with the colon before its label.
-fn split_head(line: &Line) -> &str {
-    line.text.split_inclusive(':').next().unwrap_or_default()
 }

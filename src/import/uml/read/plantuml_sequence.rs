@@ -12,7 +12,7 @@ use crate::import::uml::diagram::{Item, Line, Operator, ParticipantId, Sequence}
 
 /// Stands for the edge of the picture, where `[->` starts and `->]` ends.
 const OUTSIDE: &str = "(outside)";
-const NAME: &str = r#""[^"]*"|[^\s"<>\[\]?/\\&+*!#(){},:-]+(?:-[^\s"<>\[\]?/\\&+*!#(){},:-]+)*"#;
+const NAME: &str = r#""[^"]*"|[^\s"<>\[\]?/\\&+*!#(){},:=-]+(?:-[^\s"<>\[\]?/\\&+*!#(){},:=-]+)*"#;
 
 static ARROW: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
@@ -20,7 +20,7 @@ static ARROW: LazyLock<Regex> = LazyLock::new(|| {
         &format!(r"(?:(?<left>{NAME})(?:\s+as\s+(?<left_alias>{NAME}))?|[\[\]?])?\s*"),
         r"(?<left_mark>[ox])?(?<left_head><<?_?|//?|\\\\?)?(?:\(\d+\))?",
         r"(?<shaft>-+(?:\[[^\]]*\])?-*|\[[^\]]*\]-+)",
-        r"(?<right_head>_?>>?|//?|\\\\?)?(?:(?<right_mark>[ox])[\s\]?])?(?:\(\d+\))?\s*",
+        r"(?<right_head>_?>>?|//?|\\\\?)?(?:(?<right_mark>[ox])[\s\]?])?(?:\(\d+\))?[+*-]?\s*",
         &format!(r"(?:(?<right>{NAME})(?:\s+as\s+(?<right_alias>{NAME}))?(?<more>(?:\s*&\s*(?:{NAME}))*)|[\[\]?])?"),
         r"(?:\s*\{\w+\})?\s*(?<life>(?:\+\+|--|\*\*|!!|\s)*)(?:#\S+|<<.*>>|\[\[.*\]\]|\s)*$",
     ];

@@ -60,7 +60,7 @@ pub fn read(
             line.text.push_str(" {");
         }
         let mut words = split_label(&line.text).0.split([' ', '.', '-', '<', '>']);
-        let joins_a_note = !notes.is_empty() && words.any(|word| notes.contains(&word.to_lowercase()));
+        let joins_a_note = !notes.is_empty() && words.any(|word| notes.iter().any(|note| note == word));
         if !joins_a_note && !reader.statement(&line)? {
             unread.push(line);
         }
