@@ -11,7 +11,7 @@ use super::options::{ModelArgs, SearchArgs};
 use super::replay::read_suite;
 use super::{Outcome, output};
 use crate::suite::{self, Criterion, Data, Shard, Suite, Test, plain};
-use crate::{explore, trace};
+use crate::{explore, feature, trace};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +25,8 @@ pub struct Args {
     /// Cover only every Nth item, from the Ith on; `merge` joins the results
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    #[command(flatten)]
+    feature: feature::Options,
     #[command(flatten)]
     formats: FormatArgs,
     /// Print one JSON document
@@ -77,14 +79,16 @@ pub fn run(args: Args) -> Result<Outcome> {
     anyhow::ensure!(!both, "--json takes standard output; give -o PATH for the other format");
     let project = args.model.project()?;
     let keep = args.keep.as_deref().map(read_suite).transpose()?;
-    let suite = args.search.run(|budget, search| {
-        Ok(suite::generate(
-            &project,
-            &suite::Options { keep, shard: args.shard, ..args.suite.options(search) },
-            budget,
-        )?)
+    let ModelArgs { file, import, .. } = &args.model;
+    let feature::Tests { suite, inconsistencies } = args.search.run(|budget, search| {
+        let options = suite::Options { keep, shard: args.shard, ..args.suite.options(search) };
+        Ok(feature::tests(&project, file, &import.uml, &args.feature, &options, budget)?)
     })?;
-    show(&suite, &args.formats, args.json)
+    let outcome = show(&suite, &args.formats, args.json)?;
+    inconsistencies
+        .iter()
+        .for_each(|(line, reason)| output::note(format!("error: {}:{line}: {reason}", file.display())));
+    Ok(if inconsistencies.is_empty() { outcome } else { Outcome::Findings })
 }
 
 /// Writes a suite as the options say. It is inconclusive if an item is undecided.

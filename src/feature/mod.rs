@@ -44,7 +44,8 @@ pub enum Error {
     TooManyCombinations { line: u32, limit: usize },
 }
 
-/// The tests of `project`, which was read from the UML file `path` with `import`, each with its path and table.
+/// The tests of `project`, which was read from `path` with `import`. For a UML file each has its path and table;
+/// any other gets the common suite.
 pub fn tests(
     project: &Project,
     path: &Path,
@@ -53,6 +54,10 @@ pub fn tests(
     options: &suite::Options,
     budget: &Budget,
 ) -> Result<Tests, Error> {
+    let plain = |suite| Tests { suite, inconsistencies: vec![] };
+    if !uml::reads(path) {
+        return Ok(plain(suite::generate(project, options, budget)?));
+    }
     if !import.uses(Method::Feature) {
         if !options.criteria.is_empty() || options.keep.is_some() || options.shard.is_some() {
             return Err(Error::Usage(
@@ -78,5 +83,5 @@ pub fn tests(
     }
     let mut suite = suite::generate(project, &options, budget)?;
     table::tabulate(&project.model, &mut suite, View::User);
-    Ok(Tests { suite, inconsistencies: vec![] })
+    Ok(plain(suite))
 }

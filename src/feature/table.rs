@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::moments::{Moment, labels, moments, sides, with_arguments};
 use crate::import::uml::{Note, is_bookkeeping};
 use crate::model::{Model, Protocol};
-use crate::suite::{Row, Suite, Table, Test};
+use crate::suite::{Row, Suite, Table, Test, plain};
 use crate::trace::Step;
 
 /// What the tester looks at.
@@ -41,7 +41,7 @@ fn table(model: &Model, test: &Test, steps: &[(&Step, &Protocol)], view: View) -
             match moment {
                 Moment::Message(position, message) => {
                     let sent = &step.messages[position];
-                    let text = with_arguments(&sent.name, &sent.args.iter().map(shown).collect_vec());
+                    let text = with_arguments(&sent.name, &sent.args.iter().map(plain).collect_vec());
                     let text = if view == View::User { text } else { format!("{} -> {}: {text}", sent.from, sent.to) };
                     match (sides(model, message), view) {
                         ((true, _), _) => sheet.step(text),
@@ -77,13 +77,9 @@ fn table(model: &Model, test: &Test, steps: &[(&Step, &Protocol)], view: View) -
         .setup
         .iter()
         .filter(|(name, _)| !is_bookkeeping(name))
-        .map(|(name, value)| format!("{name} = {}", shown(value)));
+        .map(|(name, value)| format!("{name} = {}", plain(value)));
     let initial_conditions = sheet.table.initial_conditions.into_iter().chain(values).unique().collect();
     Table { initial_conditions, rows: sheet.table.rows }
-}
-
-fn shown(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_string)
 }
 
 #[derive(Default)]

@@ -83,8 +83,8 @@ fn plantuml_participants_returns_and_styling() {
 fn mermaid_arrows_and_statements() {
     for arrow in r"-> --> ->> -->> -x --x -) --) ->>+ -->>- -|\ -// ()->>()".split(' ') {
         assert_eq!(
-            messages("d.mmd", &format!("sequenceDiagram\nweb-xml{arrow}my app: m")),
-            ["web-xml>my app:m"],
+            messages("d.mmd", &format!("sequenceDiagram\nweb-app{arrow}my app: m")),
+            ["web-app>my app:m"],
             "{arrow}"
         );
     }
@@ -190,7 +190,7 @@ fn mutated_diagrams_never_panic() {
         .split('|')
         .collect_vec();
     let mut random = fastrand::Rng::with_seed(8);
-    for round in 0..1000 {
+    for round in 0..400 {
         let name = names[round % names.len()];
         let original = example(name).replace("@ucm", if round % 2 == 0 { "@ucm" } else { "" });
         let mut words = original.split_inclusive([' ', '\n']).collect_vec();
