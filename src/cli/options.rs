@@ -33,7 +33,10 @@ impl ModelArgs {
     pub fn read(&self) -> Loaded {
         let loaded =
             load::load(&self.file, &load::Options { defines: self.defines.clone(), import: self.import.clone() });
-        output::protect(&self.file);
+        // Imported files are no sources of their own, and a machine may be given as `PARTICIPANT=FILE`.
+        let machines = self.import.uml.machine.iter().flat_map(|given| given.splitn(2, '=').chain([given.as_str()]));
+        let imported = self.import.graphwalker.with.iter().chain([&self.file]).map(PathBuf::as_path);
+        imported.chain(machines.map(Path::new)).for_each(output::protect);
         loaded.sources.iter().for_each(|source| output::protect(Path::new(&source.path)));
         loaded
     }

@@ -49,6 +49,12 @@ fn stdout() -> io::Result<File> {
     Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
 }
 
+/// Whether writing to `path` is writing to standard output.
+pub fn is_stdout(path: &Path) -> bool {
+    let files = fs::metadata(path).and_then(|file| Ok((file, stdout()?.metadata()?)));
+    path == Path::new("-") || files.is_ok_and(|(file, out)| identity(&file) == identity(&out) && path != Path::new("/dev/null"))
+}
+
 /// Writes a line to standard error. If that is closed there is nobody left to tell.
 pub fn note(text: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{text}");
@@ -110,7 +116,7 @@ fn stage(path: &Path, contents: &[u8]) -> Result<Option<(TempPath, PathBuf)>> {
     let existing = fs::metadata(path).ok();
     if let Some(file) = &existing {
         ensure!(!file.is_dir(), "it is a folder");
-        if stdout().and_then(|out| out.metadata()).is_ok_and(|out| identity(&out) == identity(file)) {
+        if is_stdout(path) {
             return print(contents).map(|()| None);
         }
         let mut opened = File::options().append(true).open(path)?;

@@ -148,7 +148,7 @@ fn outlook(walk: &Walk) -> Result<String> {
     for finding in walk.findings()? {
         let other = if finding.trace == shown { "" } else { ", with other values" };
         text += &format!("{}{other}: {} ({})\n", finding.kind, finding.message, finding.location);
-        text.extend(finding.details.iter().map(|line| format!("  {line}\n")));
+        text.extend(finding.notes().iter().map(|line| format!("  {line}\n")));
     }
     let offers = walk.offers()?;
     text += if offers.is_empty() { "no step can be taken\n" } else { "next:\n" };

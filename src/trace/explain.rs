@@ -48,6 +48,9 @@ impl Checker<'_> {
                 let path = self.as_shown(path);
                 let value = scope.state.get(&path).and_then(|value| self.show(&path, value));
                 found.extend(value.map(|value| format!("{} = {value}", path.show(self.model))));
+                let parts = std::iter::successors(Some(expr), |part| part.operands().first().copied());
+                let indexes = parts.flat_map(|part| part.operands().into_iter().skip(1));
+                indexes.for_each(|index| self.readings(scope, index, found));
             }
             (ExprKind::Binding(binding), _) => found.extend(named(&self.model.bindings[*binding].name)),
             (ExprKind::Named(entry), _) => found.extend(named(&scope.lets[*entry].0)),

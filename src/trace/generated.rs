@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value as Json;
 
+use super::duration;
 use super::plain::{Checker, Key, Path, State, items};
 use crate::model::{AttributeId, Channel, Delivery, Type, Value};
 
@@ -19,6 +20,9 @@ impl Checker<'_> {
             }
             (Type::List(_, record), Some(channel)) => {
                 Some(items(value).iter().map(|message| message_text(channel, record, message)).collect())
+            }
+            _ if self.model.timers.contains(&attribute) => {
+                Some(u64::try_from(value.as_int()?).map_or("stopped".into(), duration).into())
             }
             _ => None,
         }

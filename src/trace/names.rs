@@ -52,6 +52,9 @@ impl Checker<'_> {
     /// `Call(1).decide`.
     pub fn place_name(&self, id: PlaceId) -> String {
         let place = self.control.places[id];
+        if self.model.maps[self.control.instances[place.instance].map].generated {
+            return self.instance_name(place.instance);
+        }
         format!("{}.{}", self.instance_name(place.instance), self.node(place.instance, place.node).title())
     }
 

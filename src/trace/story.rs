@@ -61,8 +61,6 @@ fn change(Change { name, old, new }: &Change) -> String {
 }
 
 fn message(message: &Message) -> String {
-    let Message { from, to, name, args, .. } = message;
-    let args = if args.is_empty() { String::new() } else { format!("({})", args.iter().map(value_text).format(", ")) };
     let fate = match message.delivery {
         Delivery::Instant => "",
         Delivery::Sent => " sent",
@@ -71,7 +69,17 @@ fn message(message: &Message) -> String {
         Delivery::Duplicated => " duplicated",
     };
     let channel = message.channel.as_ref().map(|channel| format!(" on {channel}")).unwrap_or_default();
-    format!("{from} -> {to}: {name}{args}{fate}{channel}")
+    format!("{} -> {}: {}{fate}{channel}", message.from, message.to, message.call())
+}
+
+impl Message {
+    /// `Grant(5)`.
+    pub fn call(&self) -> String {
+        match &self.args[..] {
+            [] => self.name.clone(),
+            args => format!("{}({})", self.name, args.iter().map(value_text).format(", ")),
+        }
+    }
 }
 
 /// A value of a trace as a person would write it.
@@ -80,6 +88,13 @@ pub fn value_text(value: &serde_json::Value) -> String {
     match value {
         String(text) => text.clone(),
         Array(items) => format!("[{}]", items.iter().map(value_text).format(", ")),
+        Object(fields) if let (2, Array(entries), Some(default)) = (fields.len(), &value["entries"], fields.get("default")) => {
+            let entries = entries.iter().map(|entry| {
+                let args = entry["args"].as_array().into_iter().flatten().map(value_text);
+                format!("({}) -> {}, ", args.format(", "), value_text(&entry["value"]))
+            });
+            format!("{{ {}else {} }}", entries.format(""), value_text(default))
+        }
         Object(fields) => {
             format!(
                 "{{ {} }}",

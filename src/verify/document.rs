@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::lower::Run;
 use crate::model::Location;
 use crate::trace::Trace;
 
@@ -50,6 +51,9 @@ pub struct Finding {
     pub loop_start: Option<usize>,
     /// Conditions that the plain checker cannot decide, and for which the trace rests on the solver alone.
     pub unconfirmed: Vec<Location>,
+    /// The run behind `trace`. It is not stored.
+    #[serde(skip)]
+    pub run: Run,
 }
 
 /// In the order in which findings are listed.

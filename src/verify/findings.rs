@@ -83,6 +83,7 @@ pub fn confirm(
         details: ending.details,
         nodes: nodes.into_iter().unique().map(|(map, node)| (model.maps[map].name.clone(), node.0)).collect(),
         trace,
+        run: Run { initial: run.initial.clone(), steps: steps.to_vec() },
         loop_start: None,
         unconfirmed: replay.doubts.iter().sorted().map(|&span| model.sources.location(span)).dedup().collect(),
     })
@@ -172,13 +173,19 @@ fn deadlock(replay: &mut Replay) -> Result<Ending, Mismatch> {
     }
     let stuck = places.iter().map(|&place| {
         let (name, location) = (checker.place_name(place), checker.model.sources.location(span_of(place)));
-        format!("stuck at {name} ({location}): {}", checker.obstacles(state, place).join("; "))
+        match &checker.obstacles(state, place)[..] {
+            [only] => vec![format!("stuck at {name} ({location}): {only}")],
+            several => {
+                let reasons = several.iter().map(|reason| format!("  {reason}"));
+                [format!("stuck at {name} ({location}):")].into_iter().chain(reasons).collect()
+            }
+        }
     });
     let count: i32 = places.iter().map(|&place| state.count(place)).sum();
     Ok(Ending {
         message: if count == 1 { "a token is stuck".into() } else { format!("{count} tokens are stuck") },
         span: span_of(places[0]),
-        details: stuck.unique().chain(checker.stranded_messages(state)).collect(),
+        details: stuck.unique().flatten().chain(checker.stranded_messages(state)).collect(),
         places,
     })
 }

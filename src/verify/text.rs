@@ -7,20 +7,22 @@ use crate::trace::{grouped, story};
 
 /// What goes wrong, the story of how, and the details of its end.
 pub fn tell(finding: &Finding) -> String {
-    let mut text = format!("{}: {} ({})\n", finding.kind, finding.message, finding.location);
-    text += &story(&finding.trace);
-    if let Some(first) = finding.loop_start {
-        text += &match finding.trace.steps.len() {
-            last if last > first => format!("  steps {}-{last} repeat for ever\n", first + 1),
-            _ => "  nothing more has to happen\n".into(),
-        };
+    let notes: String = finding.notes().iter().map(|line| format!("  {line}\n")).collect();
+    format!("{}: {} ({})\n{}{notes}", finding.kind, finding.message, finding.location, story(&finding.trace))
+}
+
+impl Finding {
+    /// The lines that follow the story.
+    pub fn notes(&self) -> Vec<String> {
+        let cycle = self.loop_start.map(|first| match self.trace.steps.len() {
+            last if last > first => format!("steps {}-{last} repeat for ever", first + 1),
+            _ => "nothing more has to happen".into(),
+        });
+        let unconfirmed = (!self.unconfirmed.is_empty()).then(|| {
+            format!("replayed, except that only the solver can decide the conditions at {}", self.unconfirmed.iter().format(", "))
+        });
+        cycle.into_iter().chain(self.details.clone()).chain(unconfirmed).collect()
     }
-    text.extend(finding.details.iter().map(|line| format!("  {line}\n")));
-    if !finding.unconfirmed.is_empty() {
-        let places = finding.unconfirmed.iter().format(", ");
-        text += &format!("  replayed, except that only the solver can decide the conditions at {places}\n");
-    }
-    text
 }
 
 /// The verdict, what was checked and how, what was left open and why, and the size of the search.

@@ -17,7 +17,7 @@ use crate::model::{AttributeId, Id, Type};
 use crate::solver::pin;
 use crate::transformer::project;
 use layout::{Access, Leaf};
-use terms::{Level, Text};
+use terms::{Level, Text, selection};
 
 /// A formula that takes more operators and names than this, besides its known values, is not written.
 const MOST_PARTS: usize = 200_000;
@@ -67,11 +67,7 @@ impl<'a> Printer<'a> {
         for part in rest.conjuncts().into_iter().sorted_by_cached_key(last_cell) {
             parts.push(self.write(part)?);
         }
-        Some(match parts.len() {
-            0 => "true".into(),
-            1 => parts.remove(0).1,
-            _ => parts.into_iter().map(|part| part.at(Level::And)).join(" && "),
-        })
+        Some(Text::joined(parts, true).1)
     }
 
     fn reset(&mut self, names: impl IntoIterator<Item = (Term, String)>) {
@@ -81,6 +77,14 @@ impl<'a> Printer<'a> {
 
     fn leaf(&self, variable: Term) -> Option<&Leaf> {
         self.layout.get(variable.cell()?.index())?.as_ref()
+    }
+
+    fn is_length(&self, term: Term) -> bool {
+        self.leaf(term).is_some_and(|leaf| leaf.ty.is_none())
+    }
+
+    fn is_length_test(&self, condition: Term) -> bool {
+        matches!(*condition.literal().0.args(), [subject] if self.is_length(subject))
     }
 
     fn is_refuted(&self, condition: Term) -> bool {
@@ -98,10 +102,9 @@ impl<'a> Printer<'a> {
             self.pinned.extend(found.iter().copied());
             rest = Substitution::new(found).apply(rest);
         }
-        let is_length = |variable: Term| self.leaf(variable).is_some_and(|leaf| leaf.ty.is_none());
-        let known = self.pinned.iter().filter(|(cell, _)| is_length(**cell)).map(|(cell, value)| cell.equals(*value));
-        let tests =
-            rest.conjuncts().into_iter().filter(|part| matches!(part.literal().0.args(), [it] if is_length(*it)));
+        let known = self.pinned.iter().map(|(cell, value)| (*cell, *value)).filter(|&(cell, _)| self.is_length(cell));
+        let known = known.map(|(cell, value)| cell.equals(value));
+        let tests = rest.conjuncts().into_iter().filter(|&part| self.is_length_test(part));
         self.lengths = Term::all(known.chain(tests));
         // A slot or table with a known value in a list of unknown length is no part of a known value.
         let is_loose = |cell: &Term| {
@@ -125,15 +128,19 @@ impl<'a> Printer<'a> {
             });
         }
         let unused =
-            Term::variables(parts.clone()).into_iter().filter_map(|cell| Some((cell, self.blank_if_unused(cell)?)));
+            Term::subterms(parts.clone()).into_iter().filter_map(|cell| Some((cell, self.blank_if_unused(cell)?)));
         Some(Substitution::new(unused).apply(Term::all(parts)))
     }
 
-    /// What a slot holds if its list is known to be too short to use it.
-    fn blank_if_unused(&self, cell: Term) -> Option<Term> {
-        let leaf = self.leaf(cell).filter(|_| !matches!(cell.sort(), Sort::Table(_)))?;
-        let is_unused =
-            |it: &Access| matches!(*it, Access::Slot(length, at) if self.is_refuted(Term::int(at).below(length)));
+    /// What a slot or an entry holds if its list is known to have no item there.
+    fn blank_if_unused(&self, slot: Term) -> Option<Term> {
+        let (cell, keys) = selection(slot);
+        let leaf = self.leaf(cell).filter(|_| !matches!(slot.sort(), Sort::Table(_)))?;
+        let is_unused = |access: &Access| match (access, &keys[..]) {
+            (&Access::Slot(length, at), []) => self.is_refuted(Term::int(at).below(length)),
+            (&Access::Position(length), &[at]) => self.is_refuted(Term::int(0).at_most(at) & at.below(length)),
+            _ => false,
+        };
         let ty = leaf.ty.as_ref().unwrap_or(&Type::Int);
         leaf.accesses.iter().any(is_unused).then(|| leaves::encode(ty, &ty.default_value())[0])
     }

@@ -31,6 +31,16 @@ impl Text {
         if self.0 < level { format!("({})", self.1) } else { self.1 }
     }
 
+    /// That all of `parts` hold, or else that any one does.
+    pub fn joined(mut parts: Vec<Text>, all: bool) -> Text {
+        let (level, operator) = if all { (Level::And, " && ") } else { (Level::Or, " || ") };
+        match parts.len() {
+            0 => Text(Level::Atom, all.to_string()),
+            1 => parts.remove(0),
+            _ => Text(level, parts.into_iter().map(|part| part.at(level)).join(operator)),
+        }
+    }
+
     fn choice(condition: Text, then: Text, otherwise: Text) -> Text {
         Text(Level::Open, format!("if {} then {} else {}", condition.at(Level::Or), then.at(Level::Or), otherwise.1))
     }
@@ -142,12 +152,7 @@ impl Printer<'_> {
         let denied = |text: Text| if positive { text } else { Text(Level::Atom, format!("!{}", text.at(Level::Atom))) };
         Some(match (atom.op(), atom.args()) {
             (Op::Bool(value), _) => Text(Level::Atom, value.to_string()),
-            (Op::And, _) => {
-                let (level, parts) =
-                    if positive { (Level::And, term.conjuncts()) } else { (Level::Or, term.disjuncts()) };
-                let texts: Option<Vec<_>> = parts.into_iter().map(|part| Some(self.write(part)?.at(level))).collect();
-                Text(level, texts?.join(sign(" && ", " || ")))
-            }
+            (Op::And, _) => self.junction(atom, positive)?,
             (Op::Equal, &[left, right]) if matches!(left.sort(), Sort::Table(_)) => {
                 let pointwise = self.pointwise(left, right)?;
                 self.write(if positive { pointwise } else { !pointwise })?
@@ -180,6 +185,21 @@ impl Printer<'_> {
             (Op::Ite | Op::Pick, _) => denied(self.choice(atom, &mut Self::write)?),
             _ => denied(self.read(atom)?),
         })
+    }
+
+    /// A conjunction, or its denial as a disjunction. Tests of lengths come first, and spare the rest its own.
+    fn junction(&mut self, conjunction: Term, positive: bool) -> Option<Text> {
+        let (outer, mut texts) = (self.lengths, vec![]);
+        for part in conjunction.conjuncts().into_iter().sorted_by_key(|&part| !self.is_length_test(part)) {
+            if !self.is_refuted(!part) {
+                texts.push(self.write(if positive { part } else { !part })?);
+            }
+            if self.is_length_test(part) {
+                self.lengths = self.lengths & part;
+            }
+        }
+        self.lengths = outer;
+        Some(Text::joined(texts, positive))
     }
 
     /// `literal`, which says that `subject` stands in `relation` to `limit`, with no minus sign on either side.
@@ -324,7 +344,7 @@ fn unbounded(variable: Term) -> Term {
 }
 
 /// A table with the keys that `term` selects from it, outermost first.
-fn selection(term: Term) -> (Term, Vec<Term>) {
+pub(super) fn selection(term: Term) -> (Term, Vec<Term>) {
     unwind(term, &Op::Select)
 }
 
