@@ -83,9 +83,9 @@ fn obey(walk: &mut Walk, line: &str) -> Result<Option<String>> {
         }
         _ => {
             walk.take(choose(&offers, command)?, &assignments(rest)?)?;
-            let steps = walk.trace(Detail::Story)?.steps;
+            let steps = walk.trace(Detail::States)?.steps;
             let last = steps.last().context("a step was taken")?;
-            let formula = last.formula.as_ref().map(|formula| format!("  possible states: {formula}\n"));
+            let formula = walk.possible_states().map(|formula| format!("  possible states: {formula}\n"));
             trace::tell(last, &format!("step {}", steps.len()), true) + &formula.unwrap_or_default()
         }
     };

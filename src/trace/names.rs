@@ -43,6 +43,12 @@ impl Checker<'_> {
                 let args = map.params.iter().zip(args).map(|(&param, arg)| self.model.bindings[param].ty.show(arg));
                 format!("{}({})", map.name, args.format(", "))
             }
+            // An importer's own map that only starts the others means nothing to the reader.
+            Origin::Plugin { parent, stub, .. }
+                if self.node(*parent, *stub).generated && self.control.instances[*parent].is_root() =>
+            {
+                map.name.clone()
+            }
             Origin::Plugin { parent, stub, .. } => {
                 format!("{}/{}:{}", self.instance_name(*parent), self.node(*parent, *stub).title(), map.name)
             }
@@ -71,6 +77,7 @@ impl Checker<'_> {
             Via::Enter(instance) => Some(format!("plug-in {}", map(instance).name)),
             Via::Edge(instance, edge) => match &map(instance).edges[edge].guard {
                 _ if map(instance).generated => None,
+                _ if let Some(label) = &map(instance).edges[edge].label => Some(crate::import::quoted(label)),
                 Guard::Always => None,
                 Guard::When(guard) => Some(format!("[{}]", self.model.show(guard))),
                 Guard::Else => Some("[else]".into()),

@@ -37,7 +37,7 @@ pub fn summary(report: &Report) -> String {
     };
     list("proved", claims(report, Verdict::Holds), ", ");
     list("not decided", claims(report, Verdict::Inconclusive), ", ");
-    list("because", report.reasons.clone(), "; ");
+    list("because", report.reasons.clone(), "\n  because: ");
     let safe =
         report.safe_depth.map(|depth| format!("these hold on every run of up to {}", counted(depth as u64, "step")));
     list("so far", safe.into_iter().collect(), "");

@@ -12,7 +12,8 @@ use crate::lower::{Hazard, Project, Run, Site, Step, Target, TransitionId, Way, 
 use crate::model::{Type, Value};
 use crate::solver::{Solver, fresh};
 use crate::trace::plain::Checker;
-use crate::trace::{self, Detail, Mismatch, Trace};
+use crate::trace::{self, Detail, Mismatch, Printer, Trace};
+use crate::transformer;
 
 pub struct Walk<'a> {
     project: &'a Project,
@@ -113,6 +114,12 @@ impl<'a> Walk<'a> {
     pub fn trace(&self, detail: Detail) -> Result<Trace, Misstep> {
         let run = self.run(Term::bool(true), None)?.ok_or_else(|| Misstep::Refused("no values lead here".into()))?;
         Ok(trace::replay(self.project, &run, detail, self.solver.budget())?)
+    }
+
+    /// The states that the walk can be in, as an expression of the model.
+    pub fn possible_states(&self) -> Option<String> {
+        let writes = self.project.cells.vars.iter().copied().zip(self.here().cells.iter().copied()).collect_vec();
+        Printer::new(self.project).formula(transformer::assign(self.here().condition, &writes).0)
     }
 
     /// The steps that have a next state for some values.

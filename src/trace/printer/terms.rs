@@ -202,7 +202,7 @@ impl Printer<'_> {
         Some(Text::joined(texts, positive))
     }
 
-    /// `literal`, which says that `subject` stands in `relation` to `limit`, with no minus sign on either side.
+    /// `literal`, which says that `subject` stands in `relation` to `limit`, with as few minus signs as can be.
     fn comparison(&mut self, literal: Term, subject: Term, relation: &str, limit: Number) -> Option<Text> {
         let whole = Linear::of(subject);
         let scale = whole
@@ -213,8 +213,10 @@ impl Printer<'_> {
             .fold(Number::ONE, |scale, number| &scale * Number::from((number * &scale).denominator().clone()));
         let (left, right): (Vec<_>, Vec<_>) =
             whole.scaled(&scale).terms.into_iter().partition(|(_, factor)| *factor > Number::ZERO);
-        let left = Linear { constant: Number::ZERO, terms: left };
-        let right = Linear { constant: -limit * scale, terms: right }.scaled(&Number::NEG_ONE);
+        let limit = limit * scale;
+        let moved = if right.is_empty() { Number::ZERO } else { limit.clone().min(Number::ZERO) };
+        let right = Linear { constant: &moved - limit, terms: right }.scaled(&Number::NEG_ONE);
+        let left = Linear { constant: -moved, terms: left };
         let sides = [&left, &right].map(|side| side.clone().term(subject.sort()));
         if let Some(ty) = sides.iter().find_map(|&side| self.enum_of(side)) {
             let items = leaves::shape(&ty)[0].1;

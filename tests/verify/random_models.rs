@@ -1,0 +1,168 @@
+//! The engines against each other and against the plain checker's own enumeration.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use itertools::Itertools;
+use ucmtrace::control::Passage;
+use ucmtrace::lower::{FaultKind, Project};
+use ucmtrace::trace::plain::{Checker, Halt, Obligation, Outcome, State};
+use ucmtrace::verify::{Report, Verdict};
+
+use crate::common::random::{self, Flavour};
+use crate::common::{self, Mode};
+
+/// What a search by the plain checker alone finds.
+#[derive(Default)]
+pub struct Enumeration {
+    pub states: usize,
+    /// With the length of a shortest trace.
+    pub findings: BTreeMap<String, usize>,
+    pub unreached: BTreeSet<String>,
+}
+
+impl Enumeration {
+    pub fn of(project: &Project) -> Enumeration {
+        let (model, control) = (&project.model, &project.control);
+        let checker = Checker::new(model, control);
+        let unreached = model.protocols.iter().filter(|it| !it.generated).map(|it| it.name.clone()).collect();
+        let mut found = Enumeration { unreached, ..Enumeration::default() };
+        let mut layer = checker.initial_states(1 << 16).unwrap();
+        let mut seen: HashSet<State> = layer.iter().cloned().collect();
+        layer.iter().for_each(|state| found.arrive(&checker, state, &control.start, 0));
+        for depth in 0.. {
+            for state in std::mem::take(&mut layer) {
+                if checker.is_deadlock(&state).unwrap() {
+                    found.note("deadlock".into(), depth);
+                }
+                let steps = checker.steps(&state, usize::MAX);
+                assert!(steps.complete);
+                for event in steps.items {
+                    let step = &control.moves[event.id];
+                    match event.outcome {
+                        Outcome::Next(next) => {
+                            step.call(model)
+                                .inspect(|(_, call)| _ = found.unreached.remove(&model.protocols[call.protocol].name));
+                            found.arrive(&checker, &next, &step.passage, depth + 1);
+                            layer.extend(seen.insert(next.clone()).then_some(next));
+                        }
+                        Outcome::Fault(fault) => found.fault(fault.kind, depth),
+                        other => panic!("{other:?} is no enabled step"),
+                    }
+                }
+            }
+            if layer.is_empty() {
+                break;
+            }
+        }
+        Enumeration { states: seen.len(), ..found }
+    }
+
+    fn arrive(&mut self, checker: &Checker, state: &State, passage: &Passage, depth: usize) {
+        for (obligation, scope, condition) in checker.obligations(state, passage) {
+            match (scope.holds(condition), obligation) {
+                (Ok(true), _) => {}
+                (Ok(false), Obligation::Invariant(at)) => {
+                    self.note(format!("invariant {}", checker.model.invariants[at].name), depth);
+                }
+                (Ok(false), Obligation::End(map, node)) => {
+                    self.note(format!("postcondition {}", checker.model.maps[map].nodes[node].name), depth);
+                }
+                (Err(Halt::Fault(fault)), _) => self.fault(fault.kind, depth),
+                (Err(halt), _) => panic!("{halt:?}"),
+            }
+        }
+    }
+
+    fn fault(&mut self, kind: FaultKind, depth: usize) {
+        self.note(format!("{kind:?}").replace("List", "-list").to_lowercase(), depth);
+    }
+
+    fn note(&mut self, title: String, depth: usize) {
+        self.findings.entry(title).and_modify(|least| *least = depth.min(*least)).or_insert(depth);
+    }
+}
+
+/// Set `UCMTRACE_SEEDS=100..5000` to try other models than the first `count`.
+pub fn models(flavour: Flavour, count: u64) -> impl Iterator<Item = (String, Project)> {
+    let range = std::env::var("UCMTRACE_SEEDS").ok();
+    let range = range.and_then(|range| range.split("..").map(|end| end.parse().unwrap()).collect_tuple());
+    let (first, end) = range.unwrap_or((0, count));
+    (first..end).map(move |seed| {
+        let text = format!("// {flavour:?}, seed {seed}\n{}", random::model(seed, flavour));
+        let project = common::project(&text);
+        (text, project)
+    })
+}
+
+fn shortest(report: &Report) -> BTreeMap<String, usize> {
+    let lengths = report.findings.iter().map(|finding| (finding.title(), finding.trace.steps.len()));
+    lengths.into_grouping_map().min().into_iter().collect()
+}
+
+fn agrees_with_enumeration(flavour: Flavour, count: u64) {
+    for (text, project) in models(flavour, count) {
+        let expected = Enumeration::of(&project);
+        for (reduce, symbolic) in [(false, false), (true, false), (false, true), (true, true)] {
+            let mode = Mode { reduce, symbolic, ..Mode::PLAIN };
+            let report = mode.verify(&project);
+            assert_eq!(report.reasons, [""; 0], "{mode:?}\n{text}");
+            assert_eq!(common::findings(&report), expected.findings.keys().cloned().collect_vec(), "{mode:?}\n{text}");
+            assert_eq!(BTreeSet::from_iter(report.unreached.clone()), expected.unreached, "{mode:?}\n{text}");
+            assert!(report.findings.iter().all(|finding| finding.unconfirmed.is_empty()), "{mode:?}\n{text}");
+            assert!(reduce || shortest(&report) == expected.findings, "{mode:?}: {:?}\n{text}", shortest(&report));
+            assert!(reduce || symbolic || report.stats.states == expected.states as u64, "{:?}\n{text}", report.stats);
+        }
+        let first = Mode { all: false, ..Mode::PLAIN }.verify(&project);
+        let lengths = first.findings.iter().map(|finding| finding.trace.steps.len()).collect_vec();
+        assert_eq!(lengths, Vec::from_iter(expected.findings.values().copied().min()), "{text}");
+    }
+}
+
+#[test]
+fn finite_models_agree_with_enumeration_in_every_mode() {
+    agrees_with_enumeration(Flavour::Finite, 60);
+}
+
+#[test]
+fn models_with_channels_and_timers_agree_with_enumeration_in_every_mode() {
+    agrees_with_enumeration(Flavour::Telecom, 30);
+}
+
+#[test]
+fn models_with_unbounded_data_are_decided_alike_in_every_mode() {
+    for (text, project) in models(Flavour::Unbounded, 30) {
+        let reports = [(false, false), (true, true)]
+            .map(|(reduce, symbolic)| Mode { reduce, symbolic, ..Mode::PLAIN }.verify(&project));
+        for report in &reports {
+            assert!(
+                report.reasons.is_empty() && report.verdict != Verdict::Inconclusive,
+                "{:?}\n{text}",
+                report.reasons
+            );
+        }
+        let [one, other] = reports.map(|report| (common::findings(&report), report.unreached));
+        assert_eq!(one, other, "{text}");
+    }
+}
+
+#[test]
+fn threads_change_no_finding_and_no_trace() {
+    for (text, project) in models(Flavour::Finite, 20).chain(models(Flavour::Unbounded, 10)) {
+        for (all, symbolic) in [(true, false), (false, false), (true, true)] {
+            let [one, several] = [1, 3].map(|threads| Mode { threads, reduce: true, symbolic, all }.verify(&project));
+            assert_eq!((one.findings, one.unreached), (several.findings, several.unreached), "{text}");
+        }
+    }
+}
+
+#[test]
+fn the_plain_checker_alone_gives_the_conformance_answers() {
+    for (name, text) in common::conformance_models() {
+        let Some(states) = common::stated(&text, "states") else { continue };
+        let found = Enumeration::of(&common::project(&text));
+        let stated = |key| common::stated(&text, key).unwrap().into_iter().sorted().collect_vec();
+        assert_eq!(found.findings.into_keys().collect_vec(), stated("findings"), "{name}");
+        assert_eq!(Vec::from_iter(found.unreached), stated("unreached"), "{name}");
+        assert_eq!([found.states.to_string()], states[..], "{name}");
+    }
+}
