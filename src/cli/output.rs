@@ -52,7 +52,8 @@ fn stdout() -> io::Result<File> {
 /// Whether writing to `path` is writing to standard output.
 pub fn is_stdout(path: &Path) -> bool {
     let files = fs::metadata(path).and_then(|file| Ok((file, stdout()?.metadata()?)));
-    path == Path::new("-") || files.is_ok_and(|(file, out)| identity(&file) == identity(&out) && path != Path::new("/dev/null"))
+    path == Path::new("-")
+        || files.is_ok_and(|(file, out)| identity(&file) == identity(&out) && path != Path::new("/dev/null"))
 }
 
 /// Writes a line to standard error. If that is closed there is nobody left to tell.

@@ -1,7 +1,5 @@
 //! `ucmtrace verify`.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
@@ -27,23 +25,23 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     formats: FormatArgs,
-    /// If all holds, write the proof as an SMT-LIB file that any solver can check
-    #[arg(long, value_name = "FILE")]
-    certificate: Option<PathBuf>,
     #[command(flatten)]
     search: SearchArgs,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let certificate_prints = args.certificate.as_deref().is_some_and(output::is_stdout);
-    let takers = [args.json, args.formats.prints() || args.formats.output.as_deref().is_some_and(output::is_stdout), certificate_prints];
+    let takers = [args.json, args.formats.prints() || args.formats.output.as_deref().is_some_and(output::is_stdout)];
     let takers = takers.into_iter().filter(|&takes| takes).count();
-    ensure!(takers <= 1, "only one of --json, --format and --certificate can use standard output; give the others a file");
+    ensure!(
+        takers <= 1,
+        "only one of --json, --format and --certificate can use standard output; give the others a file"
+    );
     let project = args.model.project()?;
     let detail = if args.json { Detail::Full } else { Detail::Story };
     let (report, written) = args.search.run(|budget, search| {
-        let report = verify::verify(&project, &verify::Options { all: args.all, search: search.clone(), detail }, budget);
-        let written = export(&args, &project, &report).and_then(|()| certify(&args, &project, &report, budget));
+        let report =
+            verify::verify(&project, &verify::Options { all: args.all, search: search.clone(), detail }, budget);
+        let written = export(&args, &project, &report);
         Ok((report, written))
     })?;
     // A file that cannot be written does not cost the user the result of a long search.
@@ -55,7 +53,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     } else {
         output::note(verify::summary(&report).trim_end());
     }
-    Ok(if written? { report.verdict.into() } else { Outcome::Inconclusive })
+    written.map(|()| report.verdict.into())
 }
 
 /// Writes the results as JUnit, or the counterexamples as a suite with a test for each.
@@ -70,25 +68,13 @@ fn export(args: &Args, project: &Project, report: &Report) -> Result<()> {
     let runs = report.findings.iter().enumerate().map(|(at, finding)| {
         let title = finding.title();
         let words = title.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        Given { name: format!("finding_{}_{}", at + 1, words.format("_")), run: finding.run.clone(), covers: vec![finding.message.clone()] }
+        Given {
+            name: format!("finding_{}_{}", at + 1, words.format("_")),
+            run: finding.run.clone(),
+            covers: vec![finding.message.clone()],
+        }
     });
     args.formats.write(&suite::from_runs(project, runs.collect(), &suite::Options::default(), &Budget::default())?)
-}
-
-/// Writes the certificate of a proof, if one was asked for. False if the proof yields none.
-fn certify(args: &Args, project: &Project, report: &Report, budget: &Budget) -> Result<bool> {
-    let Some(path) = &args.certificate else { return Ok(true) };
-    if report.verdict != Verdict::Holds {
-        output::note(format_args!("no certificate was written: the verdict is {}", report.verdict));
-        return Ok(true);
-    }
-    match crate::prove::certificate(project, budget) {
-        Ok(certificate) => output::write(Some(path), certificate).map(|()| true),
-        Err(stop) => {
-            output::note(format_args!("no certificate was written: {stop}"));
-            Ok(false)
-        }
-    }
 }
 
 impl From<Verdict> for Outcome {

@@ -79,6 +79,7 @@ pub fn check(
                         trace,
                         loop_start: None,
                         unconfirmed: vec![],
+                        run: run.clone(),
                     });
                     Verdict::Violated
                 }

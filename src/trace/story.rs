@@ -88,7 +88,9 @@ pub fn value_text(value: &serde_json::Value) -> String {
     match value {
         String(text) => text.clone(),
         Array(items) => format!("[{}]", items.iter().map(value_text).format(", ")),
-        Object(fields) if let (2, Array(entries), Some(default)) = (fields.len(), &value["entries"], fields.get("default")) => {
+        Object(fields)
+            if let (2, Array(entries), Some(default)) = (fields.len(), &value["entries"], fields.get("default")) =>
+        {
             let entries = entries.iter().map(|entry| {
                 let args = entry["args"].as_array().into_iter().flatten().map(value_text);
                 format!("({}) -> {}, ", args.format(", "), value_text(&entry["value"]))

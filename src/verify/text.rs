@@ -19,7 +19,10 @@ impl Finding {
             _ => "nothing more has to happen".into(),
         });
         let unconfirmed = (!self.unconfirmed.is_empty()).then(|| {
-            format!("replayed, except that only the solver can decide the conditions at {}", self.unconfirmed.iter().format(", "))
+            format!(
+                "replayed, except that only the solver can decide the conditions at {}",
+                self.unconfirmed.iter().format(", ")
+            )
         });
         cycle.into_iter().chain(self.details.clone()).chain(unconfirmed).collect()
     }
