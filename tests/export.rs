@@ -272,3 +272,62 @@ fn a_faulty_template_is_told_where() {
         assert!(error.contains(cause) && error.contains("t.j2:2"), "{error}");
     }
 }
+
+const CALL: &str = "
+    actor Phone
+    component Core
+    message Grant(id: int)
+    protocol ask { req \"R1\" Phone -> Core: Request }
+    protocol grant(id: int[1..9]) { req \"R2\" Core -> Phone: Grant(id) }
+    protocol ring { Core -> Phone: Ring }
+    protocol hang_up { Phone -> Core: Bye }
+    protocol never { req \"R3\" }
+    map Call { start s -> do ask -> and_fork f -> do grant -> and_join j -> do hang_up -> end e; f -> do ring -> j }";
+
+#[test]
+fn a_table_follows_each_order_that_the_model_allows() {
+    let csv = common::run_on(CALL, &["tests", "--format", "csv"]).stdout;
+    let rows = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect_vec();
+    // Either answer may be the aimed one.
+    let answer = Regex::new("Core sends [^→\n]*[^→\n ]").unwrap();
+    let rows = rows.iter().map(|row| answer.replace_all(&format!("{} / {}", &row[3], &row[4]), "ANSWER").into_owned());
+    let expected = [
+        "Phone sends Request to Core / The first that fits:\nANSWER → step 2\nANSWER → step 4",
+        " / ANSWER",
+        "Phone sends Bye to Core / nothing arrives → pass",
+        " / ANSWER → step 3",
+    ];
+    assert_eq!(rows.collect_vec(), expected);
+}
+
+#[test]
+fn the_matrix_shows_untested_requirements() {
+    let matrix = common::run_on(CALL, &["tests", "--format", "matrix"]).stdout;
+    assert_eq!(matrix.lines().skip(1).collect_vec(), ["R1,ask,1,x", "R2,grant,1,x", "R3,never,0,"]);
+}
+
+#[test]
+fn a_chart_pairs_each_arrival_with_its_sending() {
+    let model = "
+        component A component B message m(n: int[0..1])
+        channel c: A -> B capacity 2 reordering
+        map M { start s -> do one { send m(0) on c } -> do two { send m(1) on c } -> do take { receive m(n) on c pre n == 1 } -> end e }";
+    let msc = common::run_on(model, &["tests", "--format", "msc"]).stdout;
+    assert!(msc.contains("  A: out m,1(0) to lost B;\n  A: out m,2(1) to B;\n  B: in m,2(1) from A;\n"), "{msc}");
+}
+
+#[test]
+fn the_output_path_picks_format_and_layout() {
+    let folder = common::Sandbox::new();
+    folder.write("call.ucm", CALL);
+    let write = |args: &[&str]| assert_eq!(folder.run(&[&["tests", "call.ucm"], args].concat()).code, 0);
+    write(&["-o", "x.feature"]);
+    assert!(folder.read("x.feature").starts_with("Feature: call"));
+    write(&["--format", "plantuml", "-o", "charts/"]);
+    assert_eq!(std::fs::read_dir(folder.path("charts")).unwrap().count(), 1);
+    write(&["--format", "ttcn3", "-o", "ttcn"]);
+    folder.write("ttcn/call_Ports.ttcn", "mine").write("ttcn/call_Types.ttcn", "stale");
+    write(&["-o", "ttcn/cases.ttcn"]);
+    assert_eq!(folder.read("ttcn/call_Ports.ttcn"), "mine");
+    assert!(folder.read("ttcn/call_Types.ttcn").contains("M_Grant") && folder.read("ttcn/cases.ttcn").contains("testcase"));
+}

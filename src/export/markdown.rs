@@ -41,9 +41,17 @@ pub fn table(sheet: &Sheet) -> String {
 
 /// For a table cell, a heading, or the middle of a paragraph.
 pub fn escape(text: &str) -> String {
+    let may_hold_address = text.contains('@');
     escape_lines(text, "<br>", |before, c, after| {
-        let in_word = [before, after].iter().all(|side| side.is_some_and(char::is_alphanumeric));
-        let special = "\\`*[]<|&~#$".contains(c) || c == '_' && !in_word;
+        let between = |test: fn(char) -> bool| before.is_some_and(test) && after.is_some_and(test);
+        // Where a sign can open nothing it stays bare, so that formulas read well in the source too.
+        let special = match c {
+            '_' => !between(char::is_alphanumeric),
+            '*' => !between(char::is_whitespace),
+            '&' => after.is_some_and(|next| next.is_alphanumeric() || next == '#'),
+            '<' => !matches!(after, Some(' ' | '=')) || may_hold_address,
+            _ => "\\`[]|~#$".contains(c),
+        };
         special.then(|| format!("\\{c}"))
     })
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::text::call;
-use crate::suite::{Answer, Node, Row, Stimulus, Suite, Test, Wait, aimed_nodes, plain};
+use crate::suite::{Answer, Node, Row, Stimulus, Suite, Test, Wait, plain};
 
 pub fn initial_conditions(test: &Test) -> Vec<String> {
     match &test.table {
@@ -17,12 +17,7 @@ pub fn straight_rows(test: &Test) -> Option<Vec<Row>> {
     if let Some(table) = &test.table {
         return Some(table.rows.clone());
     }
-    let exchanges = |node: &Node| match node {
-        Node::Send(_) => true,
-        Node::Wait(wait) => !wait.answers.is_empty(),
-        Node::Pass | Node::Inconclusive(_) => false,
-    };
-    if test.tree.iter().any(exchanges) {
+    if test.tree.iter().any(|node| matches!(node, Node::Send(_)) || !node.answers().is_empty()) {
         return None;
     }
     let rows = test.trace.steps.iter().map(|step| {
@@ -44,7 +39,7 @@ pub fn rows(suite: &Suite, test: &Test) -> Vec<Row> {
 
 /// The positions of the nodes on the aimed line.
 pub fn aimed(tree: &[Node]) -> Vec<usize> {
-    aimed_nodes(tree).filter_map(|node| tree.element_offset(node)).collect()
+    std::iter::successors((!tree.is_empty()).then_some(0), |&node| tree[node].aimed()).collect()
 }
 
 pub fn stimulus(suite: &Suite, stimulus: &Stimulus) -> String {

@@ -76,17 +76,20 @@ impl Case<'_> {
         for answer in &wait.answers[..simple] {
             let (template, captures) = self.expectation(answer);
             let keep = if captures.is_empty() { "" } else { " -> value got" };
+            let captures = captures.iter().map(|capture| format!(" {capture}")).join("");
             let jump = self.go(position, answer.next);
             put!(self.out, "      [] sut.receive({template}){keep} {{ t.stop;{captures}{jump} }}");
         }
         put!(self.out, "      [] sut.receive(Message:?) -> value got {{");
         for answer in &wait.answers[simple..] {
             let (template, captures) = self.expectation(answer);
-            let mut then = format!(" t.stop;{}", self.jump(answer.next));
+            let mut then = format!("t.stop;{}", self.jump(answer.next));
             if let Some(constraint) = &answer.constraint {
-                then = format!(" if ({}) {{{then} }}", self.data.argument(constraint, &self.scope));
+                then = format!("if ({}) {{ {then} }}", self.data.argument(constraint, &self.scope));
             }
-            put!(self.out, "        if (match(got, {template})) {{{captures}{then} }}");
+            put!(self.out, "        if (match(got, {template})) {{");
+            captures.iter().chain([&then]).for_each(|statement| put!(self.out, "          {statement}"));
+            put!(self.out, "        }}");
         }
         let [otherwise, silence] =
             [(wait.otherwise, "the model forbids this message"), (wait.silence, "no answer in time")].map(
@@ -100,13 +103,13 @@ impl Case<'_> {
     }
 
     /// The template that an answer matches, and the assignments of its captures.
-    fn expectation(&mut self, answer: &Answer) -> (String, String) {
-        let mut captures = String::new();
+    fn expectation(&mut self, answer: &Answer) -> (String, Vec<String>) {
+        let mut captures = vec![];
         let args = answer.args.iter().enumerate().map(|(position, pattern)| match pattern {
             Pattern::Equal(value) => self.data.argument(value, &self.scope),
             Pattern::Capture(variable) => {
                 let (alternative, fields) = &self.data.messages[answer.message];
-                captures += &format!(" {} := got.body.{alternative}.{};", self.scope[&**variable].0, fields[position]);
+                captures.push(format!("{} := got.body.{alternative}.{};", self.scope[&**variable].0, fields[position]));
                 "?".to_owned()
             }
         });

@@ -28,7 +28,7 @@ impl Data {
         let mut alternatives = vec![];
         for signature in &suite.messages {
             let name = data.names.fresh(format!("m_{}", identifier(&signature.name)));
-            let record = data.names.fresh(format!("M{}", &name[1..]));
+            let record = format!("M{}", &name[1..]);
             let (fields, declarations) = (field_names(&signature.params), data.fields(&signature.params));
             let params = declarations.iter().map(|declaration| format!(", template {declaration}")).join("");
             let out = &mut data.definitions;
@@ -79,7 +79,7 @@ impl Data {
     pub fn argument(&mut self, expression: &Expression, scope: &Scope) -> String {
         match expression {
             Expression::Literal(ty, value) => literal(ty, value),
-            _ => self.operand(expression, scope).0,
+            _ => bare(self.operand(expression, scope).0),
         }
     }
 
@@ -97,8 +97,9 @@ impl Data {
             Expression::Variable(name) => (scope[&**name].0.clone(), scope[&**name].1.clone()),
             Expression::Not(operand) => (format!("(not {})", self.operand(operand, scope).0), DataType::Bool),
             Expression::Binary(operator, left, right) => {
+                let chained = matches!((operator, &**left), (Operator::And, Expression::Binary(Operator::And, ..)));
                 let ((left, ty), (right, _)) = (self.operand(left, scope), self.operand(right, scope));
-                binary(*operator, ty, &left, &right)
+                binary(*operator, ty, &if chained { bare(left) } else { left }, &right)
             }
             Expression::If(condition, then, otherwise) => {
                 let [(condition, _), (then, ty), (otherwise, _)] =
@@ -133,6 +134,11 @@ impl Data {
         });
         name.clone()
     }
+}
+
+/// Without the parentheses that an operand has.
+fn bare(operand: String) -> String {
+    operand.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).unwrap_or(&operand).to_owned()
 }
 
 fn binary(operator: Operator, operands: DataType, left: &str, right: &str) -> (String, DataType) {
