@@ -37,7 +37,6 @@ struct Link {
 pub fn shortest_tours(project: &Project, items: &[Vec<TransitionId>]) -> Option<Vec<Vec<TransitionId>>> {
     let (nodes, mut links) = plain_graph(project)?;
     want(&mut links, nodes, items);
-    links.extend((START..nodes).map(|from| Link { from, to: BETWEEN, step: None, cost: 0, uses: 0 }));
     balance(&mut links, nodes);
     let tour = euler_tour(&links, nodes);
     let tests = tour.split(Option::is_none).filter(|steps| !steps.is_empty());
@@ -53,14 +52,19 @@ fn plain_graph(project: &Project) -> Option<(usize, Vec<Link>)> {
     // `None` is where the token is once it has ended.
     let mut places: IndexSet<Option<PlaceId>> = [Some(start)].into();
     let mut links = vec![Link { from: BETWEEN, to: START, step: None, cost: TEST_COST, uses: 0 }];
+    let mut first_stop = None;
     for from in START.. {
         let Some(&place) = places.get_index(from - START) else { break };
         let Some(place) = place else { continue };
         let steps = outgoing.get(&place).map_or(&[][..], Vec::as_slice);
-        if !control.is_idle(model, place) && !(from == START && steps.len() == 1) {
+        let steps = steps.iter().filter(|(_, step)| !step.guard.is_false()).collect_vec();
+        // Only a line of steps that every test begins with may have no place to stop.
+        if control.is_idle(model, place) {
+            first_stop.get_or_insert(from);
+        } else if first_stop.is_some() || steps.len() != 1 {
             return None;
         }
-        for &(id, step) in steps.iter().filter(|(_, step)| !step.guard.is_false()) {
+        for &(id, step) in steps {
             let source = &control.moves[step.source];
             let free = step.params.is_empty() && step.faults.is_empty() && source.needs.is_empty();
             if !free || !Term::variables([step.guard]).iter().all(is_lane) {
@@ -76,7 +80,9 @@ fn plain_graph(project: &Project) -> Option<(usize, Vec<Link>)> {
             links.push(Link { from, to: START + places.insert_full(next).0, step: Some(id), cost, uses: 0 });
         }
     }
-    Some((START + places.len(), links))
+    let nodes = START + places.len();
+    links.extend((first_stop?..nodes).map(|from| Link { from, to: BETWEEN, step: None, cost: 0, uses: 0 }));
+    Some((nodes, links))
 }
 
 /// Uses one link of each item, and the links that lead there, so that the circulation is in one piece.
@@ -84,6 +90,7 @@ fn want(links: &mut [Link], nodes: usize, items: &[Vec<TransitionId>]) {
     let position: FxHashMap<_, _> = links.iter().enumerate().filter_map(|(at, link)| Some((link.step?, at))).collect();
     let mut way_in = vec![None; nodes];
     links.iter().enumerate().rev().for_each(|(at, link)| way_in[link.to] = Some(at));
+    way_in[BETWEEN] = None;
     let items = items.iter().map(|item| item.iter().filter_map(|step| position.get(step).copied()).collect_vec());
     for choices in items.sorted_by_key(Vec::len) {
         let mut next = choices.iter().copied().min_by_key(|&at| (Reverse(links[at].uses), at));

@@ -100,6 +100,10 @@ impl Element {
         if self.name.is_empty() { UNNAMED } else { &self.name }
     }
 
+    pub fn is_inert(&self) -> bool {
+        self.actions.is_empty() && self.requirements.is_empty()
+    }
+
     /// Blocks the element if it has a script that cannot be read, and lists those.
     fn block_unread(&mut self, guard: Option<&Script<Expr>>) -> Vec<(Place, String)> {
         let unread = guard.and_then(Script::unread).into_iter().chain(self.actions.iter().filter_map(Script::unread));
@@ -125,7 +129,8 @@ impl Graph {
         }
         for (place, message) in unread {
             if options.skip_unread {
-                out.write(self.line(place), format!("unsupported {}", quoted(&format!("{message}; it is left out"))));
+                out.write(self.line(place), format!("unsupported {}", quoted(&message)));
+                self.remark(out, Severity::Warning, place, format!("{message}; its element is left out"));
             } else {
                 self.remark(out, Severity::Error, place, format!("{message} (--skip-unread goes on without it)"));
             }

@@ -1,6 +1,8 @@
 //! Where a walk begins, and the steps that it can take from each vertex.
 
+use indexmap::IndexSet;
 use itertools::Itertools;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::graph::{Action, Edge, Element, Graph, Start};
 use super::script::Expr;
@@ -60,10 +62,19 @@ impl<'a> Walk<'a> {
                 self.steps[source].push(step);
             }
         }
-        let model = |vertex: usize| graph.vertices[vertex].element.place.model;
-        for (&from, &target) in shared.values().flat_map(|group| group.iter().cartesian_product(group)) {
-            if model(from) != model(target) {
-                self.steps[from].push(Step { edge: None, target });
+        let model = |vertex: &usize| graph.vertices[*vertex].element.place.model;
+        let entered: FxHashSet<usize> = self.edges().map(|step| step.target).collect();
+        for group in shared.values() {
+            // No walk needs to jump to a dead end that an edge leads to, unless it does something or links two
+            // vertices of one model.
+            let links = !group.iter().map(model).all_unique();
+            let dead_end =
+                |vertex: &usize| self.steps[*vertex].is_empty() && graph.vertices[*vertex].element.is_inert();
+            let targets =
+                group.iter().filter(|vertex| links || !dead_end(vertex) || !entered.contains(vertex)).collect_vec();
+            for (from, &target) in group.iter().cartesian_product(targets).filter(|(from, to)| model(from) != model(to))
+            {
+                self.steps[*from].push(Step { edge: None, target });
             }
         }
         Ok(())
@@ -125,7 +136,7 @@ impl<'a> Walk<'a> {
 
     /// The vertices that steps which pass `go` lead to, nearest first.
     pub fn reach(&self, first: Step, mut go: impl FnMut(Step) -> bool) -> Vec<usize> {
-        let mut reached = indexmap::IndexSet::<_, rustc_hash::FxBuildHasher>::from_iter([first.target]);
+        let mut reached = IndexSet::<_, FxBuildHasher>::from_iter([first.target]);
         let mut done = 0;
         while let Some(&vertex) = reached.get_index(done) {
             reached.extend(self.steps[vertex].iter().filter(|&&step| go(step)).map(|step| step.target));
