@@ -37,19 +37,31 @@ impl Loaded {
     pub fn render(&self) -> String {
         self.diagnostics.iter().map(|diagnostic| diagnostic.render(&self.sources)).join("\n\n")
     }
+
+    /// The `.ucm` text of the first file, formatted. It must have no syntax error.
+    pub fn formatted(&self) -> String {
+        let text = self.sources.first().map_or("", |source| &source.text);
+        on_large_stack(|| syntax::format(text)).unwrap_or_else(|_| text.to_owned())
+    }
 }
 
 /// Reads and checks a file, with all that it includes.
 pub fn load(path: &Path, options: &Options) -> Loaded {
-    match read(path) {
-        Ok(bytes) => from_bytes(path, &bytes, options),
-        Err(error) => failure(format!("cannot read {}: {error}", path.display())),
-    }
+    with_file(path, |bytes| from_bytes(path, bytes, options))
 }
 
 /// Like [`load`], for the contents of a file called `name`. Its extension tells the format.
 pub fn from_text(name: &str, text: &str, options: &Options) -> Loaded {
-    from_bytes(Path::new(name), text.as_bytes(), options)
+    with_bytes(text.as_bytes(), |bytes| from_bytes(Path::new(name), bytes, options))
+}
+
+/// Reads one `.ucm` file, without those that it includes, and looks only for syntax errors. There is no model.
+pub fn syntax_only(path: &Path) -> Loaded {
+    with_file(path, |bytes| {
+        let mut loader = Loader::default();
+        loader.add_text(path, bytes);
+        loader.loaded
+    })
 }
 
 /// The bytes of a file that is within the limit on size.
@@ -68,24 +80,33 @@ fn failure(message: String) -> Loaded {
 }
 
 /// Runs a job of the front end on a stack that is large enough, whatever the caller's is.
-pub(crate) fn on_large_stack<T: Send>(job: impl FnOnce() -> T + Send) -> io::Result<T> {
+fn on_large_stack<T: Send>(job: impl FnOnce() -> T + Send) -> io::Result<T> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, job)?;
         Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }
 
+fn with_file(path: &Path, job: impl FnOnce(&[u8]) -> Loaded + Send) -> Loaded {
+    read(path).map_or_else(
+        |error| failure(format!("cannot read {}: {error}", path.display())),
+        |bytes| with_bytes(&bytes, job),
+    )
+}
+
+fn with_bytes(bytes: &[u8], job: impl FnOnce(&[u8]) -> Loaded + Send) -> Loaded {
+    on_large_stack(|| job(bytes)).unwrap_or_else(|error| failure(format!("cannot start a thread: {error}")))
+}
+
 fn from_bytes(path: &Path, bytes: &[u8], options: &Options) -> Loaded {
-    let job = || {
-        let mut loader = Loader::default();
-        loader.seen.extend(path.canonicalize());
-        match import::import(path, bytes, &options.import) {
-            Some(imported) => loader.add_imported(path, bytes, imported),
-            None => loader.add_text(path, bytes, 0),
-        }
-        loader.finish(&options.defines)
-    };
-    on_large_stack(job).unwrap_or_else(|error| failure(format!("cannot start a thread: {error}")))
+    let mut loader = Loader::default();
+    loader.seen.extend(path.canonicalize());
+    match import::import(path, bytes, &options.import) {
+        Some(imported) => loader.add_imported(path, bytes, imported),
+        None => loader.add_text(path, bytes),
+    }
+    loader.follow_includes(path, 1);
+    loader.finish(&options.defines)
 }
 
 #[derive(Default)]
@@ -107,40 +128,47 @@ impl Loader {
             let at = imported.text.len() as u32;
             imported.write(remark.line, "");
             let span = Span { file: FileId(0), start: at, end: at };
-            self.loaded.diagnostics.push(Diagnostic { severity: remark.severity, ..Diagnostic::error(span, remark.message) });
+            self.loaded
+                .diagnostics
+                .push(Diagnostic { severity: remark.severity, ..Diagnostic::error(span, remark.message) });
         }
         let mut source = SourceFile::new(path.display().to_string(), imported.text, Some(imported.original_lines));
         source.original = Some(encoding_rs::UTF_8.decode(bytes).0.into_owned());
         self.loaded.contents = imported.contents;
         let file = self.loaded.sources.push(source);
         if !self.has_errors() {
-            self.parse(file, path, 0);
+            self.parse(file);
         }
     }
 
-    fn add_text(&mut self, path: &Path, bytes: &[u8], depth: usize) {
+    fn add_text(&mut self, path: &Path, bytes: &[u8]) {
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
         let damage = text.find(if is_damaged { char::REPLACEMENT_CHARACTER } else { '\0' });
         let file = self.loaded.sources.push(SourceFile::new(path.display().to_string(), text.into_owned(), None));
         match damage {
             Some(at) => {
-                let error = Diagnostic::error(Span { file, start: at as u32, end: at as u32 }, "this is not UTF-8 text");
+                let error =
+                    Diagnostic::error(Span { file, start: at as u32, end: at as u32 }, "this is not UTF-8 text");
                 self.loaded.diagnostics.push(error.with_help("save the file in the UTF-8 encoding"));
             }
-            None => self.parse(file, path, depth),
+            None => self.parse(file),
         }
     }
 
-    fn parse(&mut self, file: FileId, path: &Path, depth: usize) {
+    fn parse(&mut self, file: FileId) {
         let text = &self.loaded.sources[file].text;
         self.size += text.len();
         if self.size > limits::FILE_SIZE {
             return self.loaded.diagnostics.push(Diagnostic::error(None, too_large()));
         }
         self.loaded.diagnostics.extend(syntax::parse(file, text, &mut self.project));
+    }
+
+    /// Reads what the file that was parsed last, at `path`, includes.
+    fn follow_includes(&mut self, path: &Path, depth: usize) {
         for include in std::mem::take(&mut self.project.includes) {
             let path = path.with_file_name(&include.text);
-            if let Err(error) = self.include(&path, depth + 1) {
+            if let Err(error) = self.include(&path, depth) {
                 let message = format!("cannot include {}: {error}", path.display());
                 self.loaded.diagnostics.push(Diagnostic::error(include.span, message));
             }
@@ -155,7 +183,8 @@ impl Loader {
         } else if !path.is_file() {
             return Err(io::Error::other("it is not a file"));
         }
-        self.add_text(path, &read(path)?, depth);
+        self.add_text(path, &read(path)?);
+        self.follow_includes(path, depth + 1);
         Ok(())
     }
 

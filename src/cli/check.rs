@@ -8,8 +8,8 @@ use super::options::ModelArgs;
 use super::session::{BadInput, diagnostics_json};
 use super::{Outcome, output};
 use crate::load::Loaded;
-use crate::lower::Project;
 use crate::model::Model;
+use crate::verify;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let Loaded { model, sources, mut diagnostics, contents } = args.model.read();
-    let project = model.and_then(|model| Project::new(model).map_err(|errors| diagnostics.extend(errors)).ok());
+    let project = model.and_then(|model| verify::prepare(model).map_err(|errors| diagnostics.extend(errors)).ok());
     let problems = BadInput { sources, diagnostics };
     let Some(project) = project else { return Err(problems.into()) };
     let counts = counts(&project.model);
@@ -43,7 +43,12 @@ pub fn run(args: Args) -> Result<Outcome> {
             all.iter().filter(|(_, count)| *count > 0).map(|(kind, count)| format!("{kind} {count}")).join(", ")
         };
         let mut lines = vec![format!("{}: no errors", args.model.file.display())];
-        lines.extend([("file", list(&contents)), ("model", list(&counts))].iter().filter(|(_, list)| !list.is_empty()).map(|(what, list)| format!("  {what}: {list}")));
+        lines.extend(
+            [("file", list(&contents)), ("model", list(&counts))]
+                .iter()
+                .filter(|(_, list)| !list.is_empty())
+                .map(|(what, list)| format!("  {what}: {list}")),
+        );
         lines.extend(project.model.unsupported.iter().map(|(what, _)| format!("  not supported: {what}")));
         output::print(lines.join("\n") + "\n")?;
     }

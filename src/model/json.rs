@@ -32,18 +32,22 @@ impl Type {
     pub fn from_json(&self, json: &Json) -> Option<Value> {
         let value = match (self, json) {
             (Type::Bool, Json::Bool(value)) => Value::Bool(*value),
-            (Type::Int | Type::Range(..), Json::Number(text)) => Value::Number(number(text.as_str()).filter(Number::is_int)?),
+            (Type::Int | Type::Range(..), Json::Number(text)) => {
+                Value::Number(number(text.as_str()).filter(Number::is_int)?)
+            }
             (Type::Real, Json::Number(text)) => Value::Number(number(text.as_str())?),
             (Type::Real, Json::String(text)) => Value::Number(number(text)?),
-            (Type::Enum(all), Json::String(name)) => Value::int(all.items.iter().position(|item| item == name)? as i128),
+            (Type::Enum(all), Json::String(name)) => {
+                Value::int(all.items.iter().position(|item| item == name)? as i128)
+            }
             (Type::Symbolic, Json::String(text)) => term(text, 0).filter(|(_, rest)| rest.is_empty())?.0,
             (Type::Array(size, _), Json::Array(items)) if items.len() != *size => return None,
             (Type::Array(_, ty) | Type::List(_, ty), Json::Array(items)) => {
                 Value::Items(items.iter().map(|item| ty.from_json(item)).collect::<Option<_>>()?)
             }
-            (Type::Record(record), Json::Object(fields)) if fields.len() == record.fields.len() => {
-                Value::Items(record.fields.iter().map(|(name, ty)| ty.from_json(fields.get(name)?)).collect::<Option<_>>()?)
-            }
+            (Type::Record(record), Json::Object(fields)) if fields.len() == record.fields.len() => Value::Items(
+                record.fields.iter().map(|(name, ty)| ty.from_json(fields.get(name)?)).collect::<Option<_>>()?,
+            ),
             (Type::Function(params, result), _) => {
                 let entry = |entry: &Json| {
                     let args = entry["args"].as_array().filter(|args| args.len() == params.len())?;
@@ -77,7 +81,8 @@ fn term(text: &str, depth: usize) -> Option<(Value, &str)> {
         let (digits, rest) = text.split_at(word_end(text));
         return Some((Value::Number(number(digits).filter(Number::is_int)?), rest));
     };
-    let (word, mut rest) = text.split_at(if text.starts_with('`') { super::quoted_length(text)? } else { word_end(text) });
+    let (word, mut rest) =
+        text.split_at(if text.starts_with('`') { super::quoted_length(text)? } else { word_end(text) });
     let mut args = vec![];
     while let Some(inside) = rest.strip_prefix(if args.is_empty() { '(' } else { ',' }) {
         let (arg, behind) = term(inside.trim_start(), depth + 1)?;

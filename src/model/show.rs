@@ -41,7 +41,9 @@ impl Model {
                 let right = level + u8::from(*op != BinaryOp::Implies && !regroups);
                 return (format!("{} {} {}", self.show_within(a, left), op.sign(), self.show_within(b, right)), level);
             }
-            If(test, a, b) => return (format!("if {} then {} else {}", self.show(test), self.show(a), self.show(b)), 0),
+            If(test, a, b) => {
+                return (format!("if {} then {} else {}", self.show(test), self.show(a), self.show(b)), 0);
+            }
             Quantified(quantifier, id, body) => {
                 let word = if *quantifier == Quantifier::Forall { "forall" } else { "exists" };
                 return (format!("{word} ({}: {}) {}", binding(id), self.bindings[*id].ty, self.show(body)), 0);
@@ -69,13 +71,17 @@ impl Model {
                 let (map, node) = (&self.maps[*map], &self.maps[*map].nodes[*node]);
                 match instances {
                     Instances::All => format!("at({}.{})", spell_value(&map.name), spell_value(&node.name)),
-                    Instances::With(args) => format!("at({}({}).{})", spell_value(&map.name), list(args), spell_value(&node.name)),
+                    Instances::With(args) => {
+                        format!("at({}({}).{})", spell_value(&map.name), list(args), spell_value(&node.name))
+                    }
                     Instances::Numbered(_) => format!("at({})", spell_value(&node.name)),
                 }
             }
             Occupied(..) => "occupied".into(),
             Next(a) => format!("{}'", base(a)),
-            Call(id, args) if self.definitions[*id].name.is_empty() && args.len() == 1 => return self.show_bare(&args[0]),
+            Call(id, args) if self.definitions[*id].name.is_empty() && args.len() == 1 => {
+                return self.show_bare(&args[0]);
+            }
             Call(id, args) if args.is_empty() => spell_value(&self.definitions[*id].name).into(),
             Call(id, args) => format!("{}({})", spell_value(&self.definitions[*id].name), list(args)),
             Field(record, field) => format!("{}.{}", base(record), record.ty.field_name(*field)),
@@ -147,13 +153,21 @@ impl Type {
         match (self, value) {
             (_, Value::Bool(value)) => value.to_string(),
             (Type::Real, Value::Number(number)) => show_real(number),
-            (_, Value::Number(number)) => self.item_name(value).map_or(number.to_string(), |name| spell_value(name).into()),
+            (_, Value::Number(number)) => {
+                self.item_name(value).map_or(number.to_string(), |name| spell_value(name).into())
+            }
             (_, Value::Term(name, args)) => show_term(name, args.iter().map(|arg| Type::Symbolic.show(arg))),
-            (_, Value::Items(items)) => self.show_items(items.iter().enumerate().map(|(at, item)| self.part(at).show(item))),
+            (_, Value::Items(items)) => {
+                self.show_items(items.iter().enumerate().map(|(at, item)| self.part(at).show(item)))
+            }
             (Type::Function(params, result), Value::Function(table, default)) => {
                 let entries = table.iter().map(|(args, value)| {
                     let args = params.iter().zip(args).map(|(ty, arg)| ty.show(arg)).join(", ");
-                    if params.len() == 1 { format!("{args} -> {}", result.show(value)) } else { format!("({args}) -> {}", result.show(value)) }
+                    if params.len() == 1 {
+                        format!("{args} -> {}", result.show(value))
+                    } else {
+                        format!("({args}) -> {}", result.show(value))
+                    }
                 });
                 format!("{{ {} }}", entries.chain([format!("else {}", result.show(default))]).join(", "))
             }
@@ -174,7 +188,10 @@ impl Type {
 
     fn show_items(&self, mut items: impl Iterator<Item = String>) -> String {
         match self {
-            Type::Record(_) => format!("{{ {} }}", items.enumerate().map(|(at, item)| format!("{}: {item}", self.field_name(at))).join(", ")),
+            Type::Record(_) => format!(
+                "{{ {} }}",
+                items.enumerate().map(|(at, item)| format!("{}: {item}", self.field_name(at))).join(", ")
+            ),
             _ => format!("[{}]", items.join(", ")),
         }
     }

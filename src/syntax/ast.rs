@@ -141,10 +141,18 @@ pub enum Clause {
     Post(Effect),
     Action(Name),
     Let(Name, Expr),
-    Exchange { from: Expr, to: Expr, message: Name, args: Vec<Expr> },
+    Exchange {
+        from: Expr,
+        to: Expr,
+        message: Name,
+        args: Vec<Expr>,
+    },
     Send(Transfer),
     Receive(Transfer),
-    Start { timer: Expr, duration: Expr },
+    Start {
+        timer: Expr,
+        duration: Expr,
+    },
     Stop(Expr),
     /// With the span of the whole clause.
     Expire(Expr, Span),
@@ -282,6 +290,11 @@ pub struct Binding {
 }
 
 impl Node {
+    /// Drawings have loose ends, and their importer has warned of them.
+    pub fn is_imported(&self) -> bool {
+        self.annotations.id.is_some() || self.annotations.generated
+    }
+
     pub fn call(&self) -> Option<&Call> {
         match &self.kind {
             NodeKind::Do { call, .. } => Some(call),

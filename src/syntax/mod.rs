@@ -2,10 +2,12 @@
 
 pub(crate) mod ast;
 mod check;
+mod format;
 pub mod limits;
 mod parse;
 mod tokens;
 
-pub(crate) use check::check;
+pub(crate) use check::{build, check};
+pub(crate) use format::format;
 pub(crate) use parse::{parse, parse_expression};
 pub(crate) use check::build;

@@ -71,4 +71,3 @@ fn string_end(text: &[u8]) -> Option<usize> {
         }
     }
 }
-

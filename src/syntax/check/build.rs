@@ -152,8 +152,17 @@ impl Checker<'_> {
         self.generate_attribute(format!("{}.{name}", self.model.maps[map].name), ty, span)
     }
 
-    pub(super) fn generate_call(&mut self, name: String, preconditions: Vec<Expr>, effects: Vec<Effect>, span: Span) -> Call {
-        Call { protocol: self.model.protocols.push(Protocol { preconditions, effects, ..protocol(name, span) }), args: vec![] }
+    pub(super) fn generate_call(
+        &mut self,
+        name: String,
+        preconditions: Vec<Expr>,
+        effects: Vec<Effect>,
+        span: Span,
+    ) -> Call {
+        Call {
+            protocol: self.model.protocols.push(Protocol { preconditions, effects, ..protocol(name, span) }),
+            args: vec![],
+        }
     }
 
     /// A root map whose one idle token takes the steps of channels and of time.
@@ -163,7 +172,8 @@ impl Checker<'_> {
         let Some(span) = steps.first().map(|(protocol, _)| protocol.span) else { return };
         let origin = ast::Name { text: "channels and time".into(), span };
         let mut draft = Draft { map: &mut map(origin.text.clone(), span), origin: &origin };
-        let (start, fork) = (draft.node(NodeKind::Start { guard: None, armed: Armed::InRoot }), draft.node(NodeKind::OrFork));
+        let (start, fork) =
+            (draft.node(NodeKind::Start { guard: None, armed: Armed::InRoot }), draft.node(NodeKind::OrFork));
         draft.map.nodes[fork].idle = true;
         draft.path(&[start, fork]);
         for (protocol, may) in steps {
@@ -188,7 +198,8 @@ impl Checker<'_> {
     pub(super) fn extreme(&mut self, keeps: BinaryOp, a: &Expr, b: &Expr) -> Expr {
         let (ty, span) = (widen(&a.ty), a.span);
         let ((first, x), (second, y)) = (self.fresh("a", ty.clone(), span), self.fresh("b", ty.clone(), span));
-        let inner = Expr::new(ExprKind::Let(second, b.clone(), choose(&binary(keeps, &x, &y), &x, &y)), ty.clone(), span);
+        let inner =
+            Expr::new(ExprKind::Let(second, b.clone(), choose(&binary(keeps, &x, &y), &x, &y)), ty.clone(), span);
         Expr::new(ExprKind::Let(first, a.clone(), inner), ty, span)
     }
 }

@@ -43,7 +43,8 @@ impl<'a> Checker<'a> {
             return self.fail(callee.span, format!("expected a function, found `{}`", function.ty));
         };
         let args = self.arguments(args, params, span)?;
-        let apply = |function: &Expr| Expr::new(ExprKind::Apply(function.clone(), args.clone()), (**result).clone(), span);
+        let apply =
+            |function: &Expr| Expr::new(ExprKind::Apply(function.clone(), args.clone()), (**result).clone(), span);
         Some(inside_prime(&function, &args.iter().collect::<Vec<_>>(), apply))
     }
 
@@ -119,7 +120,11 @@ impl<'a> Checker<'a> {
             _ => (None, None, named(place)),
         };
         let Some(node) = node else {
-            return self.advise(span, "this is not a place", "write `at(node)`, `at(Map.node)` or `at(Map(args).node)`");
+            return self.advise(
+                span,
+                "this is not a place",
+                "write `at(node)`, `at(Map.node)` or `at(Map(args).node)`",
+            );
         };
         let own = self.scope.map.filter(|own| map.is_none() && self.outlines[*own].has(&node.text));
         let (map, nodes) = match own {
@@ -135,7 +140,7 @@ impl<'a> Checker<'a> {
             None => None,
         };
         let written = |node: &NodeId| &self.project.maps[map.index()].nodes[node.index()];
-        if !nodes.iter().map(written).any(rests) && !self.is_imported(span) {
+        if !nodes.iter().map(written).any(|node| rests(node) || node.is_imported()) {
             let help = "tokens rest at responsibilities, waiting places, timers, OR-forks, AND-joins and stubs; \
                 an end point takes a condition of its own";
             return self.advise(span, format!("no token ever rests at `{}`", node.text), help);
@@ -145,7 +150,8 @@ impl<'a> Checker<'a> {
             (None, Some(_)) => Instances::Numbered(build::instance(span)),
             (None, None) => Instances::All,
         };
-        let tests: Vec<_> = nodes.iter().map(|node| Expr::new(ExprKind::At(map, *node, instances()), Type::Bool, span)).collect();
+        let tests: Vec<_> =
+            nodes.iter().map(|node| Expr::new(ExprKind::At(map, *node, instances()), Type::Bool, span)).collect();
         Some(build::any(&tests, span))
     }
 }

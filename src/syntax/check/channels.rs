@@ -139,12 +139,14 @@ impl<'a> Checker<'a> {
         let ast::Name { text: name, span } = &written.name;
         self.distinct("quality", written.qualities.iter().map(|(word, _)| word));
         let qualities = self.each(&written.qualities, |this, (word, condition)| {
-            let holds = condition.as_ref().map_or(Some(Value::Bool(true)), |test| this.constant_of(test, &Type::Bool))?;
+            let holds =
+                condition.as_ref().map_or(Some(Value::Bool(true)), |test| this.constant_of(test, &Type::Bool))?;
             Some((holds == Value::Bool(true)).then(|| word.text.clone()))
         });
         let capacity = written.capacity.as_ref().map_or(Some(1), |capacity| self.size(capacity, 1));
         let (index, size) = self.channel_index(written)?.unzip();
-        let (from, to) = self.channel_end(&written.from, index, size).zip(self.channel_end(&written.to, index, size))?;
+        let (from, to) =
+            self.channel_end(&written.from, index, size).zip(self.channel_end(&written.to, index, size))?;
         let (qualities, capacity) = (qualities?.into_iter().flatten().collect_vec(), capacity?);
         if capacity > limits::CAPACITY {
             return self.fail(*span, format!("a channel may hold at most {} messages", limits::CAPACITY));
@@ -152,7 +154,8 @@ impl<'a> Checker<'a> {
             return self.advise(*span, "this channel has no room for a duplicate", "give it `capacity 2` or more");
         }
         let (messages, item) = self.lay_out(name);
-        let ty = size.into_iter().fold(Type::List(Some(capacity), item.into()), |ty, size| Type::Array(size, ty.into()));
+        let ty =
+            size.into_iter().fold(Type::List(Some(capacity), item.into()), |ty, size| Type::Array(size, ty.into()));
         let queue = self.generate_attribute(name.clone(), ty, *span)?;
         let id = build::root(&queue)?;
         let fields = messages.iter().map(|layout| layout.slots.clone()).collect();
@@ -171,13 +174,20 @@ impl<'a> Checker<'a> {
         }
         let Some(param) = &written.index else { return Some(None) };
         match self.ty(&param.ty)? {
-            ty @ Type::Range(0, last) if last < limits::CELLS as i128 => Some(self.bind(&param.name, Some(ty)).zip(Some(last as usize + 1))),
+            ty @ Type::Range(0, last) if last < limits::CELLS as i128 => {
+                Some(self.bind(&param.name, Some(ty)).zip(Some(last as usize + 1)))
+            }
             _ => self.fail(param.ty.span, format!("an index needs a type `int[0..n]`, with n below {}", limits::CELLS)),
         }
     }
 
     /// An agent with as many copies as there are channels, and no index, has one channel for each copy.
-    fn channel_end(&mut self, written: &'a ast::Expr, index: Option<BindingId>, size: Option<usize>) -> Option<AgentRef> {
+    fn channel_end(
+        &mut self,
+        written: &'a ast::Expr,
+        index: Option<BindingId>,
+        size: Option<usize>,
+    ) -> Option<AgentRef> {
         let mut end = self.agent_path(written)?;
         if end.indexes.iter().any(|index| self.summarize(index).reads_state) {
             return self.fail(written.span, "the ends of a channel cannot depend on attributes");
@@ -197,11 +207,13 @@ impl<'a> Checker<'a> {
             let mut used = IndexSet::new();
             for (field, ty) in &fields {
                 let free = (0..slots.len()).find(|slot| !used.contains(&(slot + 1)) && slots[*slot].1 == *ty);
-                used.insert(1 + free.unwrap_or_else(|| {
-                    let is_taken = field == "message" || slots.iter().any(|(other, _)| other == field);
-                    slots.push((if is_taken { format!("{name}_{field}") } else { field.clone() }, ty.clone()));
-                    slots.len() - 1
-                }));
+                used.insert(
+                    1 + free.unwrap_or_else(|| {
+                        let is_taken = field == "message" || slots.iter().any(|(other, _)| other == field);
+                        slots.push((if is_taken { format!("{name}_{field}") } else { field.clone() }, ty.clone()));
+                        slots.len() - 1
+                    }),
+                );
             }
             messages.push(Layout { name: name.into(), fields, slots: used.into_iter().collect() });
         }
@@ -220,9 +232,15 @@ impl<'a> Checker<'a> {
         let wire = self.channels.all[channel].clone();
         let index = match (&*queue.kind, wire.index) {
             (ExprKind::Attribute(_), None) => None,
-            (ExprKind::Index(base, index), Some(_)) if matches!(*base.kind, ExprKind::Attribute(_)) => Some(index.clone()),
-            (_, None) => return self.fail(written.span, format!("`{}` is a single channel, and takes no index", wire.name)),
-            (_, Some(_)) => return self.fail(written.span, format!("`{}` is an array of channels, and takes one index", wire.name)),
+            (ExprKind::Index(base, index), Some(_)) if matches!(*base.kind, ExprKind::Attribute(_)) => {
+                Some(index.clone())
+            }
+            (_, None) => {
+                return self.fail(written.span, format!("`{}` is a single channel, and takes no index", wire.name));
+            }
+            (_, Some(_)) => {
+                return self.fail(written.span, format!("`{}` is an array of channels, and takes one index", wire.name));
+            }
         };
         let agents = &self.model.agents;
         let is_within = |inner, outer| std::iter::successors(Some(inner), |id| agents[*id].parent).contains(&outer);
@@ -247,7 +265,11 @@ impl<'a> Checker<'a> {
         let (ty, span) = (port.queue.ty.part(0), transfer.span);
         let Value::Items(mut blank) = ty.default_value() else { return None };
         blank[0] = Value::int(kind as i128);
-        let mut parts = blank.into_iter().enumerate().map(|(at, value)| build::constant(value, ty.part(at).clone(), span)).collect_vec();
+        let mut parts = blank
+            .into_iter()
+            .enumerate()
+            .map(|(at, value)| build::constant(value, ty.part(at).clone(), span))
+            .collect_vec();
         slots.iter().zip(args).for_each(|(slot, arg)| parts[*slot] = arg);
         let item = Expr::new(ExprKind::Items(parts), super::types::widen(ty), span);
         self.scope.transfers.sent.push((port, item));
@@ -255,9 +277,17 @@ impl<'a> Checker<'a> {
     }
 
     /// A value outside its field's type is a `range` fault.
-    pub(super) fn message_arguments(&mut self, message: &ast::Name, args: &'a [ast::Expr], fields: &[(String, Type)]) -> Option<Vec<Expr>> {
+    pub(super) fn message_arguments(
+        &mut self,
+        message: &ast::Name,
+        args: &'a [ast::Expr],
+        fields: &[(String, Type)],
+    ) -> Option<Vec<Expr>> {
         if args.len() != fields.len() {
-            return self.fail(message.span, format!("`{}` has {}, not {}", message.text, count(fields.len(), "field"), args.len()));
+            return self.fail(
+                message.span,
+                format!("`{}` has {}, not {}", message.text, count(fields.len(), "field"), args.len()),
+            );
         }
         self.each(args.iter().zip(fields), |this, (arg, (name, ty))| {
             let value = this.typed(arg, ty)?;
@@ -303,8 +333,11 @@ impl<'a> Checker<'a> {
             let (param, position) = self.fresh(&name, Type::Range(0, port.wire.capacity as i128 - 1), span);
             protocol.params.push(param);
             let rivals = earlier.iter().filter_map(|(other, taken)| Some((port.meets(other)?, taken))).collect_vec();
-            protocol.preconditions.extend(rivals.iter().map(|(same, taken)| binary(Implies, same, &binary(NotEqual, &position, taken))));
-            let ahead = build::how_many(rivals.iter().map(|(same, taken)| binary(And, same, &binary(Less, taken, &position))));
+            protocol
+                .preconditions
+                .extend(rivals.iter().map(|(same, taken)| binary(Implies, same, &binary(NotEqual, &position, taken))));
+            let ahead =
+                build::how_many(rivals.iter().map(|(same, taken)| binary(And, same, &binary(Less, taken, &position))));
             let moved = ahead.map_or(position.clone(), |ahead| binary(Subtract, &position, &ahead));
             protocol.effects.push(Effect::RemoveAt { list, position: moved });
             position
@@ -328,7 +361,9 @@ impl<'a> Checker<'a> {
         self.spend(10 * sent.len() * (sent.len() + received.len()), protocol.span)?;
         for (earlier, (port, item)) in sent.iter().enumerate() {
             let changes = [(Subtract, port.among(&received)), (Add, port.among(&sent[..earlier]))];
-            let used = changes.iter().fold(port.length(), |used, (op, change)| change.as_ref().map_or(used.clone(), |change| binary(*op, &used, change)));
+            let used = changes.iter().fold(port.length(), |used, (op, change)| {
+                change.as_ref().map_or(used.clone(), |change| binary(*op, &used, change))
+            });
             protocol.preconditions.push(binary(Less, &used, &int(port.wire.capacity as i128, item.span)));
             protocol.effects.push(Effect::Add { list: port.queue.clone(), end: End::Tail, item: item.clone() });
         }
@@ -340,7 +375,9 @@ impl<'a> Checker<'a> {
         let mut protocols = vec![];
         for (channel, wire) in self.channels.all.clone().into_iter().enumerate() {
             let mishaps = [("lossy", Delivery::Lost), ("duplicating", Delivery::Duplicated)];
-            for ((_, delivery), kind) in mishaps.into_iter().filter(|(word, _)| wire.is(word)).cartesian_product(0..wire.messages.len()) {
+            for ((_, delivery), kind) in
+                mishaps.into_iter().filter(|(word, _)| wire.is(word)).cartesian_product(0..wire.messages.len())
+            {
                 protocols.extend(self.mishap(channel, kind, delivery));
             }
         }

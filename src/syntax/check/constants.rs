@@ -28,7 +28,9 @@ impl<'a> Checker<'a> {
     pub(super) fn size(&mut self, written: &'a ast::Expr, least: usize) -> Option<usize> {
         let number = self.integer(written)?;
         let size = usize::try_from(number).ok().filter(|size| (least..=limits::CELLS).contains(size));
-        size.or_else(|| self.fail(written.span, format!("this must be from {least} to {}, not {number}", limits::CELLS)))
+        size.or_else(|| {
+            self.fail(written.span, format!("this must be from {least} to {}, not {number}", limits::CELLS))
+        })
     }
 
     pub(super) fn evaluate(&mut self, expr: &Expr) -> Option<Value> {
@@ -84,7 +86,9 @@ impl<'a> Checker<'a> {
                 }
                 self.value_with(values, &body, bound)?
             }
-            Quantified(quantifier, id, body) if let Some(values) = self.model.bindings[*id].ty.values(limits::CELLS) => {
+            Quantified(quantifier, id, body)
+                if let Some(values) = self.model.bindings[*id].ty.values(limits::CELLS) =>
+            {
                 self.spend(values.len(), span)?;
                 let decisive = Value::Bool(*quantifier == Quantifier::Exists);
                 for value in values {
@@ -112,7 +116,8 @@ impl<'a> Checker<'a> {
             }
             Items(all) => Value::Items(all.iter().map(|item| self.value(item, bound)).collect::<Option<_>>()?),
             Term(name, args) => {
-                let term = Value::Term(name.clone(), args.iter().map(|arg| self.value(arg, bound)).collect::<Option<_>>()?);
+                let term =
+                    Value::Term(name.clone(), args.iter().map(|arg| self.value(arg, bound)).collect::<Option<_>>()?);
                 self.shallow(&term, 0, span)?;
                 term
             }
@@ -179,12 +184,15 @@ fn binary(op: BinaryOp, left: Value, right: Value, is_real: bool) -> Result<Valu
 
 /// Only filling an array changes a value.
 fn converted(value: Value, from: &Type, to: &Type) -> Value {
-    let rank = |ty| std::iter::successors(Some(ty), |ty: &&Type| matches!(ty, Type::Array(..)).then(|| ty.part(0))).count();
+    let rank =
+        |ty| std::iter::successors(Some(ty), |ty: &&Type| matches!(ty, Type::Array(..)).then(|| ty.part(0))).count();
     match (value, to) {
-        (value, Type::Array(size, item)) if rank(from) < rank(to) => Value::Items(vec![converted(value, from, item); *size]),
-        (Value::Items(items), _) => {
-            Value::Items(items.into_iter().enumerate().map(|(at, item)| converted(item, from.part(at), to.part(at))).collect())
+        (value, Type::Array(size, item)) if rank(from) < rank(to) => {
+            Value::Items(vec![converted(value, from, item); *size])
         }
+        (Value::Items(items), _) => Value::Items(
+            items.into_iter().enumerate().map(|(at, item)| converted(item, from.part(at), to.part(at))).collect(),
+        ),
         (value, _) => value,
     }
 }

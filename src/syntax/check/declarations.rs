@@ -59,7 +59,8 @@ impl<'a> Checker<'a> {
     fn declare_members(&mut self, members: &'a [ast::Member], owner: Option<AgentId>) {
         for ast::Member { name, kind } in members {
             let span = name.span;
-            let full = owner.map_or(name.text.clone(), |owner| format!("{}.{}", self.model.agents[owner].name, name.text));
+            let full =
+                owner.map_or(name.text.clone(), |owner| format!("{}.{}", self.model.agents[owner].name, name.text));
             match kind {
                 ast::MemberKind::Agent { is_actor, copies, members } => {
                     let is_actor = *is_actor || owner.is_some_and(|owner| self.model.agents[owner].is_actor);
@@ -82,7 +83,13 @@ impl<'a> Checker<'a> {
     }
 
     /// Its type and first value come with [`Self::complete_attribute`].
-    pub(super) fn declare_attribute(&mut self, name: String, owner: Option<AgentId>, generated: bool, span: Span) -> AttributeId {
+    pub(super) fn declare_attribute(
+        &mut self,
+        name: String,
+        owner: Option<AgentId>,
+        generated: bool,
+        span: Span,
+    ) -> AttributeId {
         // Traces list attributes by name, so a generated one must not take another's.
         let uses = *self.names.attributes.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         let name = if uses > 1 { format!("{name}#{uses}") } else { name };
@@ -99,8 +106,10 @@ impl<'a> Checker<'a> {
                 let ty = Type::Enum(Arc::new(Enumeration { items }));
                 for (number, name) in names.iter().enumerate() {
                     self.names.items.entry(&name.text).or_default().push((ty.clone(), number));
-                    if self.names.find(Space::Value(None), &name.text).is_some() && !self.is_imported(name.span) {
-                        let warning = Diagnostic::warning(name.span, format!("another `{}` hides this item", name.text));
+                    let is_imported = self.model.sources[name.span.file].original_lines.is_some();
+                    if self.names.find(Space::Value(None), &name.text).is_some() && !is_imported {
+                        let warning =
+                            Diagnostic::warning(name.span, format!("another `{}` hides this item", name.text));
                         self.diagnostics.push(warning.with_help(format!("rename one, or write `Type.{}`", name.text)));
                     }
                 }
@@ -188,7 +197,8 @@ impl<'a> Checker<'a> {
 
     /// `value`, but a `range` fault if it is outside `ty`: it is passed through a parameter of that type.
     pub(super) fn narrow(&mut self, value: Expr, ty: Type, name: &str) -> Expr {
-        if widen(&ty) == ty || value.ty == ty || matches!(&*value.kind, ExprKind::Constant(value) if ty.contains(value)) {
+        if widen(&ty) == ty || value.ty == ty || matches!(&*value.kind, ExprKind::Constant(value) if ty.contains(value))
+        {
             return value;
         }
         let param = self.model.bindings.push(Binding { name: name.into(), ty: ty.clone() });

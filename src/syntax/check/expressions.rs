@@ -40,12 +40,15 @@ impl<'a> Checker<'a> {
                 let outer = self.scope.locals.len();
                 let (bindings, body) = (self.bind_all(params), self.condition(body));
                 self.scope.locals.truncate(outer);
-                bindings?.into_iter().try_rfold(body?, |body, id| new(ExprKind::Quantified(*quantifier, id, body), Type::Bool))
+                bindings?
+                    .into_iter()
+                    .try_rfold(body?, |body, id| new(ExprKind::Quantified(*quantifier, id, body), Type::Bool))
             }
             Written::Let(name, value, body) => {
                 let outer = self.scope.locals.len();
                 let value = self.expr(value, None);
-                let (binding, body) = (self.bind(name, value.as_ref().map(|value| value.ty.clone())), self.expr(body, hint));
+                let (binding, body) =
+                    (self.bind(name, value.as_ref().map(|value| value.ty.clone())), self.expr(body, hint));
                 self.scope.locals.truncate(outer);
                 let ty = body.as_ref()?.ty.clone();
                 new(ExprKind::Let(binding?, value?, body?), ty)
@@ -110,7 +113,9 @@ impl<'a> Checker<'a> {
         let length = written.len();
         let (items, ty) = match hint {
             // A list fills an array of lists, and a row an array of rows.
-            Some(Type::Array(size, item)) if self.fills(written, *size, item) => return self.items(written, Some(item), span),
+            Some(Type::Array(size, item)) if self.fills(written, *size, item) => {
+                return self.items(written, Some(item), span);
+            }
             Some(Type::Array(size, _)) if *size != length => {
                 return self.fail(span, format!("expected {}, found {length}", count(*size, "item")));
             }
@@ -142,7 +147,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn record_literal(&mut self, written: &'a [(ast::Name, ast::Expr)], hint: Option<&Type>, span: Span) -> Option<Expr> {
+    fn record_literal(
+        &mut self,
+        written: &'a [(ast::Name, ast::Expr)],
+        hint: Option<&Type>,
+        span: Span,
+    ) -> Option<Expr> {
         self.distinct("field", written.iter().map(|(name, _)| name));
         match hint {
             Some(Type::Array(_, item)) => self.record_literal(written, Some(item), span),
@@ -160,7 +170,8 @@ impl<'a> Checker<'a> {
             }
             _ => {
                 let values = self.each(written, |this, (_, value)| this.expr(value, None))?;
-                let fields = written.iter().zip(&values).map(|((name, _), value)| (name.text.clone(), widen(&value.ty)));
+                let fields =
+                    written.iter().zip(&values).map(|((name, _), value)| (name.text.clone(), widen(&value.ty)));
                 let ty = self.measured(record(fields.collect()), span)?;
                 Some(Expr::new(ExprKind::Items(values), ty, span))
             }
@@ -170,7 +181,12 @@ impl<'a> Checker<'a> {
     pub(super) fn field_position(&mut self, record: &Record, name: &ast::Name) -> Option<usize> {
         let names = || record.fields.iter().map(|(name, _)| name.as_str());
         names().position(|field| field == name.text).or_else(|| {
-            self.report(self.unknown(format!("the record has no field `{}`", name.text), &name.text, name.span, names()))
+            self.report(self.unknown(
+                format!("the record has no field `{}`", name.text),
+                &name.text,
+                name.span,
+                names(),
+            ))
         })
     }
 
@@ -193,7 +209,13 @@ impl<'a> Checker<'a> {
             part = match &*part.kind {
                 ExprKind::Attribute(id) if !self.model.attributes[*id].generated => return Some(target),
                 ExprKind::Index(base, _) | ExprKind::Field(base, _) | ExprKind::Apply(base, _) => base,
-                _ => return self.advise(written.span, "this cannot change", "only an attribute, declared with `var`, can"),
+                _ => {
+                    return self.advise(
+                        written.span,
+                        "this cannot change",
+                        "only an attribute, declared with `var`, can",
+                    );
+                }
             };
         }
     }

@@ -37,7 +37,9 @@ impl<'a> Checker<'a> {
             let onward = self.model.maps[id].edges.entries().map(|(id, edge)| (edge.from, id)).into_group_map();
             for (position, node) in written.nodes.iter().enumerate() {
                 let Written::Failure(condition, call) = &node.kind else { continue };
-                let (condition, call) = self.within(self.map_scope(id), |this| (this.condition(condition), call.as_ref().and_then(|call| this.call(call))));
+                let (condition, call) = self.within(self.map_scope(id), |this| {
+                    (this.condition(condition), call.as_ref().and_then(|call| this.call(call)))
+                });
                 let (fork, mut draft) = (NodeId::new(position), self.draft(id, &node.name));
                 onward.get(&fork).into_iter().flatten().for_each(|edge| draft.map.edges[*edge].guard = Guard::Else);
                 let mut path = call.into_iter().chain(raise.clone()).map(|call| draft.step(call)).collect_vec();

@@ -9,7 +9,8 @@ impl<'a> Checker<'a> {
     pub(super) fn maps(&mut self) {
         for (id, written) in self.outlines.ids().zip(&self.project.maps) {
             self.within(self.map_scope(id), |this| {
-                this.model.maps[id].nodes = written.nodes.iter().enumerate().map(|(at, node)| this.node(id, NodeId::new(at), node)).collect();
+                this.model.maps[id].nodes =
+                    written.nodes.iter().enumerate().map(|(at, node)| this.node(id, NodeId::new(at), node)).collect();
                 this.paths(id, written);
                 for (component, corner, size) in &written.boxes {
                     let component = this.agent_path(component);

@@ -123,10 +123,6 @@ impl<'a> Checker<'a> {
         self.diagnostics.push(Diagnostic::error(span, message));
     }
 
-    fn is_imported(&self, span: Span) -> bool {
-        self.model.sources[span.file].original_lines.is_some()
-    }
-
     /// Checks every item, also those behind one that is wrong.
     fn each<I, T>(
         &mut self,

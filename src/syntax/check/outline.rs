@@ -54,7 +54,9 @@ impl<'a> Checker<'a> {
                     ast::NodeKind::Do { .. } if !node.is_named => outline.calls.entry(name).or_default().push(id),
                     _ => {}
                 }
-                if node.is_named && let Some(other) = outline.named.insert(name, id) {
+                if node.is_named
+                    && let Some(other) = outline.named.insert(name, id)
+                {
                     outline.named.insert(name, other);
                     let message = format!("the map `{}` has two nodes called `{name}`", written.name.text);
                     let line = self.model.sources.location(written.nodes[other.index()].name.span).line;
@@ -85,7 +87,8 @@ impl<'a> Checker<'a> {
         let mut graph = DiGraph::<(), (usize, &ast::Name)>::new();
         maps.iter().for_each(|_| _ = graph.add_node(()));
         for (id, written) in self.outlines.ids().zip(maps) {
-            let (params, locals) = self.within(Scope::default(), |this| (this.bind_all(&written.params), this.scope.locals.clone()));
+            let (params, locals) =
+                self.within(Scope::default(), |this| (this.bind_all(&written.params), this.scope.locals.clone()));
             (self.model.maps[id].params, self.outlines[id].params) = (params.unwrap_or_default(), locals);
             for plugin in written.nodes.iter().flat_map(ast::Node::plugins) {
                 let replicas = plugin.replicas.as_ref().and_then(|replicas| self.size(replicas, 1)).unwrap_or(1);
@@ -104,7 +107,11 @@ impl<'a> Checker<'a> {
             let mut edges = component.iter().flat_map(|map| graph.edges(*map));
             if let Some(back) = edges.find(|edge| members.contains(&petgraph::visit::EdgeRef::target(edge))) {
                 let name = back.weight().1;
-                self.advise::<()>(name.span, format!("the map `{}` is plugged into itself", name.text), "a stub cannot be recursive; use a loop");
+                self.advise::<()>(
+                    name.span,
+                    format!("the map `{}` is plugged into itself", name.text),
+                    "a stub cannot be recursive; use a loop",
+                );
                 continue;
             }
             let (index, id) = (component[0], MapId::new(component[0].index()));
@@ -114,7 +121,9 @@ impl<'a> Checker<'a> {
             let span = self.model.maps[id].span;
             if total > limits::INSTANCES {
                 self.error(span, format!("with this one, more than {} copies of maps would run", limits::INSTANCES));
-                return self.outlines.iter_mut().for_each(|outline| *outline = Outline { instances: 1, replicas: Default::default(), ..std::mem::take(outline) });
+                return self.outlines.iter_mut().for_each(|outline| {
+                    *outline = Outline { instances: 1, replicas: Default::default(), ..std::mem::take(outline) }
+                });
             } else if depths[id.index()] == limits::NESTING + 1 {
                 self.error(span, format!("this map is more than {} stubs deep", limits::NESTING));
             }
@@ -133,8 +142,13 @@ impl<'a> Checker<'a> {
         let types = self.types_of(&self.model.maps[map].params);
         Type::tuples(&types, limits::INSTANCES).map(|all| all.len()).or_else(|| {
             let Map { name, span, .. } = &self.model.maps[map];
-            let message = format!("the parameters of the root map `{name}` have more than {} values", limits::INSTANCES);
-            self.advise(*span, message, "a map that no stub names runs once for each value, so give them small finite types")
+            let message =
+                format!("the parameters of the root map `{name}` have more than {} values", limits::INSTANCES);
+            self.advise(
+                *span,
+                message,
+                "a map that no stub names runs once for each value, so give them small finite types",
+            )
         })
     }
 
@@ -146,7 +160,10 @@ impl<'a> Checker<'a> {
         }
         let message = format!("the map `{}` has no node `{}`", self.model.maps[map].name, name.text);
         if outline.has(&name.text) || self.names.find(Space::Protocol, &name.text).is_some() {
-            let help = format!("`do {0}` makes a new responsibility, and `do {0} as name` one that can be mentioned", name.text);
+            let help = format!(
+                "`do {0}` makes a new responsibility, and `do {0} as name` one that can be mentioned",
+                name.text
+            );
             return self.advise(name.span, message, help);
         }
         self.report(self.unknown(message, &name.text, name.span, outline.named.keys().copied()))

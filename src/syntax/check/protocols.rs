@@ -11,12 +11,14 @@ impl<'a> Checker<'a> {
         let project = self.project;
         let named = project.protocols.iter().map(|protocol| (protocol, None));
         let maps = self.outlines.ids().zip(&project.maps);
-        let mut all: Vec<_> = named.chain(maps.flat_map(|(id, map)| map.inline_protocols().map(move |p| (p, Some(id))))).collect();
+        let mut all: Vec<_> =
+            named.chain(maps.flat_map(|(id, map)| map.inline_protocols().map(move |p| (p, Some(id))))).collect();
         all.sort_by_key(|(protocol, _)| protocol.name.span);
         for (written, map) in all {
             let scope = map.map_or_else(Scope::default, |map| self.map_scope(map));
             let has_params = !scope.locals.is_empty();
-            let (protocol, reads_instance) = self.within(scope, |this| (this.protocol(written), this.scope.reads_instance));
+            let (protocol, reads_instance) =
+                self.within(scope, |this| (this.protocol(written), this.scope.reads_instance));
             let is_callable = protocol.params.len() >= written.params.len();
             let id = self.model.protocols.push(protocol);
             self.declared_params.push(&written.params);
@@ -27,7 +29,8 @@ impl<'a> Checker<'a> {
     }
 
     fn protocol(&mut self, written: &'a ast::Protocol) -> Protocol {
-        let mut protocol = Protocol { generated: false, ..build::protocol(written.name.text.clone(), written.name.span) };
+        let mut protocol =
+            Protocol { generated: false, ..build::protocol(written.name.text.clone(), written.name.span) };
         protocol.params = self.bind_all(&written.params).unwrap_or_default();
         if let Some(by) = &written.by {
             // Without the agent, each of its attributes would be one more error.
@@ -56,11 +59,23 @@ impl<'a> Checker<'a> {
             Clause::Exchange { from, to, message, args } => {
                 let ends = self.agent(from).zip(self.agent(to));
                 let (fields, args) = match self.message_fields(&message.text) {
-                    Some(fields) => (fields.iter().map(|(name, _)| name.clone()).collect(), self.message_arguments(message, args, &fields)?),
+                    Some(fields) => (
+                        fields.iter().map(|(name, _)| name.clone()).collect(),
+                        self.message_arguments(message, args, &fields)?,
+                    ),
                     None => (vec![], self.each(args, |this, arg| this.expr(arg, None))?),
                 };
                 let ((from, to), name, span) = (ends?, message.text.clone(), message.span);
-                protocol.messages.push(Message { from, to, name, args, fields, delivery: Delivery::Instant, channel: None, span });
+                protocol.messages.push(Message {
+                    from,
+                    to,
+                    name,
+                    args,
+                    fields,
+                    delivery: Delivery::Instant,
+                    channel: None,
+                    span,
+                });
             }
             Clause::Send(transfer) => self.send(transfer, protocol)?,
             Clause::Receive(transfer) => self.receive(transfer, protocol),
@@ -89,21 +104,30 @@ impl<'a> Checker<'a> {
             return Some(Effect::Assign { target, value });
         }
         if let ast::ExprKind::Call(callee, args) = &*subject.kind
-            && let Some(name) = self.built_in(callee).filter(|name| name.starts_with("add_") || name.starts_with("remove_"))
+            && let Some(name) =
+                self.built_in(callee).filter(|name| name.starts_with("add_") || name.starts_with("remove_"))
         {
             let adds = name.starts_with("add_");
             let end = if name.ends_with("head") { End::Head } else { End::Tail };
             self.arity(args, 1 + usize::from(adds), subject.span)?;
             let list = self.target(&args[0])?;
             let item = self.item_type(&list)?;
-            return Some(if adds { Effect::Add { list, end, item: self.typed(&args[1], &item)? } } else { Effect::Remove { list, end } });
+            return Some(if adds {
+                Effect::Add { list, end, item: self.typed(&args[1], &item)? }
+            } else {
+                Effect::Remove { list, end }
+            });
         }
         self.scope.allows_primes = true;
         let formula = self.condition(subject);
         self.scope.allows_primes = false;
         if !has_prime(formula.as_ref()?) {
-            let warning = Diagnostic::warning(subject.span, "this formula changes nothing: it only tests the state before the step");
-            self.diagnostics.push(warning.with_help("assign with `x := e`, or write `x'` for the value after the step"));
+            let warning = Diagnostic::warning(
+                subject.span,
+                "this formula changes nothing: it only tests the state before the step",
+            );
+            self.diagnostics
+                .push(warning.with_help("assign with `x := e`, or write `x'` for the value after the step"));
         }
         formula.map(Effect::Formula)
     }
@@ -127,10 +151,16 @@ impl<'a> Checker<'a> {
         }
         let declared = self.declared_params[protocol].len();
         if given.len() > declared {
-            return self.fail(name.span, format!("`{}` takes {}, not {}", name.text, count(declared, "argument"), given.len()));
+            return self.fail(
+                name.span,
+                format!("`{}` takes {}, not {}", name.text, count(declared, "argument"), given.len()),
+            );
         }
         let args = self.each(types.iter().enumerate(), |this, (position, ty)| {
-            given.get(position).filter(|arg| arg.name() != Some("_")).map_or(Some(None), |arg| this.typed(arg, ty).map(Some))
+            given
+                .get(position)
+                .filter(|arg| arg.name() != Some("_"))
+                .map_or(Some(None), |arg| this.typed(arg, ty).map(Some))
         })?;
         Some(Call { protocol, args })
     }

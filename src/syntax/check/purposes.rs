@@ -34,17 +34,26 @@ impl<'a> Checker<'a> {
     pub(super) fn guides(&mut self) {
         for (position, ast::Guide { name, waypoints, avoided }) in self.project.guides.iter().enumerate() {
             self.declare_position(Space::Guide, name, position);
-            let mut check = |all: &'a [ast::Waypoint]| all.iter().filter_map(|one| Some((self.waypoint(one)?, one.span))).collect();
-            let guide = Guide { name: name.text.clone(), waypoints: check(waypoints), avoided: check(avoided), span: name.span };
+            let mut check =
+                |all: &'a [ast::Waypoint]| all.iter().filter_map(|one| Some((self.waypoint(one)?, one.span))).collect();
+            let guide = Guide {
+                name: name.text.clone(),
+                waypoints: check(waypoints),
+                avoided: check(avoided),
+                span: name.span,
+            };
             self.model.guides.push(guide);
         }
     }
 
     fn waypoint(&mut self, written: &'a ast::Waypoint) -> Option<Waypoint> {
-        let Some(place) = &written.place else { return self.condition(written.condition.as_ref()?).map(Waypoint::State) };
+        let Some(place) = &written.place else {
+            return self.condition(written.condition.as_ref()?).map(Waypoint::State);
+        };
         let name = &place.name;
         let is_node = place.part.is_some()
-            || self.names.find(Space::Protocol, &name.text).is_none() && self.outlines.iter().any(|map| map.has(&name.text));
+            || self.names.find(Space::Protocol, &name.text).is_none()
+                && self.outlines.iter().any(|map| map.has(&name.text));
         if is_node {
             if let Some(condition) = &written.condition {
                 let help = "make the condition a waypoint of its own: `node -> [condition]`";
@@ -81,16 +90,33 @@ impl<'a> Checker<'a> {
         for (position, ast::Scenario { name, label, .. }) in all.iter().enumerate() {
             let (initial, starts, ends, preconditions, postconditions, choices) = Default::default();
             let (name, label, span) = (name.text.clone(), label.clone(), name.span);
-            let mut scenario = Scenario { name, label, initial, starts, ends, preconditions, postconditions, choices, merge: false, span };
+            let mut scenario = Scenario {
+                name,
+                label,
+                initial,
+                starts,
+                ends,
+                preconditions,
+                postconditions,
+                choices,
+                merge: false,
+                span,
+            };
             self.merge_scenario(&mut vec![position], &mut Default::default(), &mut scenario);
             // The last value for an attribute counts, and they are set in the order of declaration.
-            scenario.initial = scenario.initial.into_iter().rev().unique_by(|(id, _)| *id).sorted_by_key(|(id, _)| *id).collect();
+            scenario.initial =
+                scenario.initial.into_iter().rev().unique_by(|(id, _)| *id).sorted_by_key(|(id, _)| *id).collect();
             self.model.scenarios.push(scenario);
         }
     }
 
     /// Adds the last scenario on `path`, after those that it includes and that are not yet `seen`.
-    fn merge_scenario(&mut self, path: &mut Vec<usize>, seen: &mut rustc_hash::FxHashSet<usize>, into: &mut Scenario) -> Option<()> {
+    fn merge_scenario(
+        &mut self,
+        path: &mut Vec<usize>,
+        seen: &mut rustc_hash::FxHashSet<usize>,
+        into: &mut Scenario,
+    ) -> Option<()> {
         let written = &self.project.scenarios[*path.last()?];
         self.spend(written.entries.len(), written.name.span)?;
         for entry in &written.entries {
@@ -116,7 +142,9 @@ impl<'a> Checker<'a> {
             Entry::Merge => scenario.merge = true,
             Entry::Pre(condition) => scenario.preconditions.push(self.condition(condition)?),
             Entry::Post(condition) => scenario.postconditions.push(self.condition(condition)?),
-            Entry::Start(place) => scenario.starts.push(self.place(place, "a start point", |kind| matches!(kind, Start(..)))?),
+            Entry::Start(place) => {
+                scenario.starts.push(self.place(place, "a start point", |kind| matches!(kind, Start(..)))?)
+            }
             Entry::End { place, mandatory } => {
                 let (map, node) = self.place(place, "an end point", |kind| matches!(kind, End(_)))?;
                 scenario.ends.push(ExpectedEnd { map, node, mandatory: *mandatory });
@@ -125,14 +153,19 @@ impl<'a> Checker<'a> {
                 let Some(value) = value else { return self.fail(subject.span, "expected `attribute := value`") };
                 let (target, value) = self.assignment(subject, value)?;
                 let ExprKind::Attribute(id) = *target.kind else {
-                    return self.advise(target.span, "a scenario sets whole attributes", "give all items, as in `a := [1, 2]`");
+                    return self.advise(
+                        target.span,
+                        "a scenario sets whole attributes",
+                        "give all items, as in `a := [1, 2]`",
+                    );
                 };
                 scenario.initial.push((id, value));
             }
             Entry::Choose(place, number) => {
                 let (map, fork) = self.place(place, "a node", |_| true)?;
                 let branches = || self.model.maps[map].edges.entries().filter(|(_, edge)| edge.from == fork);
-                let branch = number.text.parse::<usize>().ok().and_then(|number| branches().nth(number.checked_sub(1)?));
+                let branch =
+                    number.text.parse::<usize>().ok().and_then(|number| branches().nth(number.checked_sub(1)?));
                 let Some((branch, _)) = branch else {
                     return self.advise(number.span, "the node has no such way out", "its ways out are counted from 1");
                 };

@@ -18,7 +18,11 @@ impl<'a> Checker<'a> {
         let reference = self.reference(written, hint)?;
         let value = self.as_value(reference, written.span)?;
         if self.is_timer(&value) {
-            return self.advise(written.span, "this is a timer, not a value", "read it with `running(T)` or `duration(T)`");
+            return self.advise(
+                written.span,
+                "this is a timer, not a value",
+                "read it with `running(T)` or `duration(T)`",
+            );
         }
         Some(value)
     }
@@ -27,7 +31,9 @@ impl<'a> Checker<'a> {
         match reference {
             Reference::Value(expr) => Some(Expr { span, ..expr }),
             Reference::Definition(id) => self.call_definition(id, &[], span),
-            Reference::Agent(_) => self.advise(span, "this is an agent, not a value", "its attributes are read as `C.x`"),
+            Reference::Agent(_) => {
+                self.advise(span, "this is an agent, not a value", "its attributes are read as `C.x`")
+            }
             Reference::Type(_) => self.fail(span, "this is a type, not a value"),
         }
     }
@@ -67,7 +73,8 @@ impl<'a> Checker<'a> {
 
     /// The agents whose attributes a plain name may mean, in order; `None` stands for the globals.
     fn owners(&self) -> impl Iterator<Item = Option<AgentId>> {
-        let mut agents = std::iter::successors(self.scope.by.as_ref().map(|by| by.agent), |id| self.model.agents[*id].parent);
+        let mut agents =
+            std::iter::successors(self.scope.by.as_ref().map(|by| by.agent), |id| self.model.agents[*id].parent);
         agents.next().map(Some).into_iter().chain([None]).chain(agents.map(Some))
     }
 
@@ -100,7 +107,9 @@ impl<'a> Checker<'a> {
         let item = self.item(name, hint);
         match (item, name.parse()) {
             // An item may be called `true`, and wins where its enum is expected.
-            (Some(_), Ok(value)) if hint.is_none_or(|hint| *hint == Type::Bool) => Some(Reference::Value(build::truth(value, span))),
+            (Some(_), Ok(value)) if hint.is_none_or(|hint| *hint == Type::Bool) => {
+                Some(Reference::Value(build::truth(value, span)))
+            }
             (Some((ty, number)), _) => Some(Reference::Value(build::constant(Value::int(number as i128), ty, span))),
             (None, Ok(value)) => Some(Reference::Value(build::truth(value, span))),
             (None, _) if self.names.items.contains_key(name) => {
@@ -233,7 +242,11 @@ impl<'a> Checker<'a> {
     pub(super) fn one_copy(&mut self, agent: AgentRef, span: Span) -> Option<AgentRef> {
         if agent.indexes.len() < self.copies(Some(agent.agent))?.len() {
             let name = &self.model.agents[agent.agent].name;
-            return self.advise(span, format!("there are several copies of `{name}`"), "choose one with an index, as in `C[i]`");
+            return self.advise(
+                span,
+                format!("there are several copies of `{name}`"),
+                "choose one with an index, as in `C[i]`",
+            );
         }
         Some(agent)
     }
@@ -242,7 +255,9 @@ impl<'a> Checker<'a> {
 /// Selects a part. `a'[i]` is read as `a[i]'`, so that the other items of `a` keep their values.
 pub fn inside_prime(base: &Expr, indexes: &[&Expr], select: impl Fn(&Expr) -> Expr) -> Expr {
     match &*base.kind {
-        ExprKind::Next(target) if !matches!(target.ty, Type::List(..)) && !indexes.iter().any(|index| has_prime(index)) => {
+        ExprKind::Next(target)
+            if !matches!(target.ty, Type::List(..)) && !indexes.iter().any(|index| has_prime(index)) =>
+        {
             let part = select(target);
             Expr::new(ExprKind::Next(part.clone()), part.ty, base.span)
         }

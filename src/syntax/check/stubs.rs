@@ -51,7 +51,9 @@ impl<'a> Checker<'a> {
         for (id, edge) in self.model.maps[map].edges.entries() {
             stubs.entry(edge.to).and_modify(|site| site.inward.push(id));
         }
-        for (site, visit) in stubs.values().zip(visits).filter(|(site, _)| site.stub.synchronizing || site.stub.blocking) {
+        for (site, visit) in
+            stubs.values().zip(visits).filter(|(site, _)| site.stub.synchronizing || site.stub.blocking)
+        {
             visit.and_then(|visit| self.admit(site, &visit));
         }
     }
@@ -79,8 +81,13 @@ impl<'a> Checker<'a> {
     /// The effect that ends the model's reach if `condition` holds.
     fn give_up_if(&mut self, site: &Site, condition: &Expr, why: &str) -> Option<Effect> {
         let ast::Name { text: name, span } = site.name;
-        let flag = self.generate_attribute(format!("{}.{name}.overrun", self.model.maps[site.map].name), Type::Bool, *span)?;
-        self.model.limits.push(Property { name: format!("a token enters the stub {name} {why}"), condition: flag.clone(), span: *span });
+        let flag =
+            self.generate_attribute(format!("{}.{name}.overrun", self.model.maps[site.map].name), Type::Bool, *span)?;
+        self.model.limits.push(Property {
+            name: format!("a token enters the stub {name} {why}"),
+            condition: flag.clone(),
+            span: *span,
+        });
         Some(Effect::Assign { value: binary(Or, &flag, condition), target: flag })
     }
 
@@ -157,13 +164,19 @@ impl<'a> Checker<'a> {
     fn threshold(&mut self, written: &'a ast::Expr) -> Option<(Expr, i128)> {
         let threshold = self.typed(written, &Type::Int)?;
         let most = u32::MAX.into();
-        let most = if self.is_constant(&threshold) { self.evaluate_in(&threshold, &Type::Range(1, most))?.as_int()? } else { most };
+        let most = if self.is_constant(&threshold) {
+            self.evaluate_in(&threshold, &Type::Range(1, most))?.as_int()?
+        } else {
+            most
+        };
         Some((threshold, most))
     }
 
     /// For each plug-in, the condition that this visit starts it.
     fn note_starts(&mut self, site: &Site, visit: &mut Visit) -> Option<Vec<Expr>> {
-        let NodeKind::Stub { plugins, selection } = self.model.maps[site.map].nodes[site.node].kind.clone() else { return None };
+        let NodeKind::Stub { plugins, selection } = self.model.maps[site.map].nodes[site.node].kind.clone() else {
+            return None;
+        };
         self.each(plugins.iter().enumerate(), |this, (position, plugin)| {
             let is_certain = match &plugin.guard {
                 Guard::When(guard) => matches!(*guard.kind, ExprKind::Constant(Value::Bool(true))),
@@ -184,9 +197,15 @@ impl<'a> Checker<'a> {
     fn admit(&mut self, site: &Site, visit: &Visit) -> Option<()> {
         let (stub, span) = (site.stub, site.name.span);
         self.spend(site.inward.len() * (site.inward.len() + visit.memory.len()) * 10, span)?;
-        let at = |node: &NodeId| Expr::new(ExprKind::At(site.map, *node, Instances::Numbered(build::instance(span))), Type::Bool, span);
+        let at = |node: &NodeId| {
+            Expr::new(ExprKind::At(site.map, *node, Instances::Numbered(build::instance(span))), Type::Bool, span)
+        };
         let is_busy = build::any(&visit.counters.iter().chain([&site.node]).map(at).collect_vec(), span);
-        let is_open = if stub.synchronizing { binary(Or, &is_busy, &not(&build::any(&visit.has_left, span))) } else { is_busy.clone() };
+        let is_open = if stub.synchronizing {
+            binary(Or, &is_busy, &not(&build::any(&visit.has_left, span)))
+        } else {
+            is_busy.clone()
+        };
         let entered = self.each(&site.inward, |this, _| this.remember(site, "entered", Type::Bool))?;
         for (&way, has_entered) in site.inward.iter().zip(&entered) {
             let joins = binary(And, &not(has_entered), &is_open);
@@ -201,7 +220,11 @@ impl<'a> Checker<'a> {
             if stub.blocking {
                 preconditions.push(not(&must_wait));
             } else {
-                effects.push(self.give_up_if(site, &must_wait, "before the last visit is over; `blocking` would make it wait")?);
+                effects.push(self.give_up_if(
+                    site,
+                    &must_wait,
+                    "before the last visit is over; `blocking` would make it wait",
+                )?);
             }
             let call = self.generate_call(format!("visit {}", site.name.text), preconditions, effects, span);
             let is_idle = self.model.maps[site.map].nodes[site.node].idle;

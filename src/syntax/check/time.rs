@@ -63,7 +63,9 @@ impl<'a> Checker<'a> {
     fn timer(&mut self, written: &'a ast::Expr, span: Span) -> Option<Expr> {
         match self.reference(written, None)? {
             Reference::Value(cell) if self.is_timer(&cell) && cell.ty == Type::Int => Some(Expr { span, ..cell }),
-            Reference::Value(cell) if self.is_timer(&cell) => self.fail(written.span, "these are several timers; choose one with an index"),
+            Reference::Value(cell) if self.is_timer(&cell) => {
+                self.fail(written.span, "these are several timers; choose one with an index")
+            }
             _ => self.advise(written.span, "this is not a timer", "declare one as `timer T`, outside any map"),
         }
     }
@@ -84,7 +86,12 @@ impl<'a> Checker<'a> {
         Some((self.narrow(duration, Type::Range(0, longest), "milliseconds"), longest))
     }
 
-    pub(super) fn start_timer(&mut self, timer: &'a ast::Expr, duration: &'a ast::Expr, protocol: &mut Protocol) -> Option<()> {
+    pub(super) fn start_timer(
+        &mut self,
+        timer: &'a ast::Expr,
+        duration: &'a ast::Expr,
+        protocol: &mut Protocol,
+    ) -> Option<()> {
         let (cell, (duration, longest)) = self.timer(timer, timer.span).zip(self.duration(duration))?;
         let timer = &mut self.timers.named[&build::root(&cell)?];
         timer.longest = timer.longest.max(longest);
@@ -94,7 +101,9 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn stop_timer(&mut self, timer: &'a ast::Expr, protocol: &mut Protocol) -> Option<()> {
-        protocol.effects.push(Effect::Assign { target: self.timer(timer, timer.span)?, value: int(STOPPED, timer.span) });
+        protocol
+            .effects
+            .push(Effect::Assign { target: self.timer(timer, timer.span)?, value: int(STOPPED, timer.span) });
         Some(())
     }
 
@@ -121,15 +130,28 @@ impl<'a> Checker<'a> {
     }
 
     /// Gives a timer on a map its duration.
-    pub(super) fn time_wait(&mut self, map: MapId, node: NodeId, written: &'a ast::Expr, wait: &mut Wait) -> Option<()> {
+    pub(super) fn time_wait(
+        &mut self,
+        map: MapId,
+        node: NodeId,
+        written: &'a ast::Expr,
+        wait: &mut Wait,
+    ) -> Option<()> {
         let ast::Name { text: name, span } = &self.project.maps[map.index()].nodes[node.index()].name;
         if !wait.is_timer {
             return self.advise(written.span, "a waiting place has no duration", format!("make it `timer {name}`"));
         }
         let (duration, longest) = self.duration(written)?;
         let params = &self.model.maps[map].params;
-        if duration.any(&mut |part| matches!(*part.kind, ExprKind::Instance) || matches!(*part.kind, ExprKind::Binding(id) if params.contains(&id))) {
-            return self.advise(written.span, "this duration depends on the instance of the map", "start a named timer instead");
+        if duration.any(&mut |part| {
+            matches!(*part.kind, ExprKind::Instance)
+                || matches!(*part.kind, ExprKind::Binding(id) if params.contains(&id))
+        }) {
+            return self.advise(
+                written.span,
+                "this duration depends on the instance of the map",
+                "start a named timer instead",
+            );
         }
         let all = self.generate_per_instance(map, &format!("{name}.waited"), Type::Range(0, longest), *span)?;
         let waited = build::index(&all, &build::instance(*span));
@@ -139,7 +161,8 @@ impl<'a> Checker<'a> {
         let cells = cells(&all);
         self.limit_duration(&cells, longest, name);
         for (number, cell) in cells.into_iter().enumerate() {
-            let is_waiting = Expr::new(ExprKind::At(map, node, Instances::Numbered(int(number as i128, *span))), Type::Bool, *span);
+            let is_waiting =
+                Expr::new(ExprKind::At(map, node, Instances::Numbered(int(number as i128, *span))), Type::Bool, *span);
             let is_running = binary(And, &is_waiting, &binary(Less, &cell, &duration));
             let left = binary(Subtract, &duration, &cell);
             self.timers.on_maps.push(Countdown { is_running, left, cell, change: Add, longest });
@@ -160,7 +183,9 @@ impl<'a> Checker<'a> {
         let Timers { named, starts, on_maps: mut all } = std::mem::take(&mut self.timers);
         for (protocol, cell, value) in starts {
             if let Some(duration) = &named[&build::root(&cell)?].duration {
-                self.model.protocols[protocol].effects.push(Effect::Assign { target: same_part(&cell, duration), value });
+                self.model.protocols[protocol]
+                    .effects
+                    .push(Effect::Assign { target: same_part(&cell, duration), value });
             }
         }
         for (id, Timer { left, duration, longest }) in named {
@@ -188,7 +213,10 @@ impl<'a> Checker<'a> {
         };
         Some(Protocol {
             lets: vec![("milliseconds".into(), next)],
-            preconditions: vec![build::any(&all.iter().map(|timer| timer.is_running.clone()).collect::<Vec<_>>(), span)],
+            preconditions: vec![build::any(
+                &all.iter().map(|timer| timer.is_running.clone()).collect::<Vec<_>>(),
+                span,
+            )],
             effects: all.iter().map(advance).collect(),
             pace: Pace::Clock(passed.clone()),
             ..build::protocol("time passes".into(), span)
@@ -207,7 +235,10 @@ fn same_part(cell: &Expr, other: &Expr) -> Expr {
 /// Every number in an array of any depth.
 fn cells(all: &Expr) -> Vec<Expr> {
     match all.ty {
-        Type::Array(size, _) => (0..size).flat_map(|at| cells(&build::index(all, &int(at as i128, all.span)))).take(limits::TIMERS + 1).collect(),
+        Type::Array(size, _) => (0..size)
+            .flat_map(|at| cells(&build::index(all, &int(at as i128, all.span))))
+            .take(limits::TIMERS + 1)
+            .collect(),
         _ => vec![all.clone()],
     }
 }

@@ -46,10 +46,12 @@ impl<'a> Checker<'a> {
 
     fn unmeasured(&mut self, written: &'a ast::Type) -> Option<Type> {
         Some(match &*written.kind {
-            TypeKind::Named(name) => match built_in(&name.text).map(Meaning::Type).or_else(|| self.lookup(Space::Type, name))? {
-                Meaning::Type(ty) => ty,
-                _ => return None,
-            },
+            TypeKind::Named(name) => {
+                match built_in(&name.text).map(Meaning::Type).or_else(|| self.lookup(Space::Type, name))? {
+                    Meaning::Type(ty) => ty,
+                    _ => return None,
+                }
+            }
             TypeKind::Range(low, high) => {
                 let (low, high) = self.integer(low).zip(self.integer(high))?;
                 if low > high {
@@ -196,7 +198,9 @@ fn converts(from: &Type, to: &Type) -> bool {
         (Type::Array(size, a), Type::Array(other, b)) if size == other && converts(a, b) => true,
         (_, Type::Array(_, item)) => converts(from, item),
         (Type::List(_, a), Type::List(_, b)) => converts(a, b),
-        (Type::Record(a), Type::Record(b)) => pair_fields(a, b).is_some_and(|mut all| all.all(|(_, a, b)| converts(a, b))),
+        (Type::Record(a), Type::Record(b)) => {
+            pair_fields(a, b).is_some_and(|mut all| all.all(|(_, a, b)| converts(a, b)))
+        }
         _ => widen(from) == widen(to),
     }
 }

@@ -132,7 +132,12 @@ impl Builder<'_> {
     }
 
     fn transfer(&mut self, whole: &Pair, parts: &mut Parts) -> Parsed<Transfer> {
-        Ok(Transfer { message: self.name(parts.next()), args: self.args(parts)?, channel: self.expr(parts.next())?, span: self.span(whole) })
+        Ok(Transfer {
+            message: self.name(parts.next()),
+            args: self.args(parts)?,
+            channel: self.expr(parts.next())?,
+            span: self.span(whole),
+        })
     }
 
     fn effect(&mut self, pair: Pair) -> Parsed<Effect> {
@@ -145,7 +150,11 @@ impl Builder<'_> {
         let (avoids, waypoints): (Vec<_>, Vec<_>) = parts.0.partition(|pair| pair.as_rule() == Rule::avoid);
         Ok(Guide {
             name,
-            waypoints: waypoints.into_iter().map(|pair| self.waypoint(pair)).try_collect()?,
+            waypoints: waypoints
+                .into_iter()
+                .flat_map(Pair::into_inner)
+                .map(|pair| self.waypoint(pair))
+                .try_collect()?,
             avoided: avoids.into_iter().flat_map(Pair::into_inner).map(|pair| self.waypoint(pair)).try_collect()?,
         })
     }

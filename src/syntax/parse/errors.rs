@@ -68,11 +68,17 @@ fn furthest_attempt(rule: Rule, text: &str) -> Option<(usize, Vec<String>)> {
 fn summarize(mut tokens: Vec<String>) -> Option<String> {
     // The first token of a family shows that the family was tried.
     const FAMILIES: [(&str, &str); 9] = [
-        ("", "const type var assume invariant goal component actor protocol map root include def message channel timer response guide scenario unsupported"),
+        (
+            "",
+            "const type var assume invariant goal component actor protocol map root include def message channel timer response guide scenario unsupported",
+        ),
         ("an expression", "# ! - if exists forall let ` ( [ {"),
         ("an operator", "&& == || + - <= < >= > != => * / % [ ( . '"),
         ("a clause", "req pre post action let send receive start stop expire auxiliary `"),
-        ("a node", "or_fork idle may do or_join and_fork and_join point start end manual_start always_start failure_start failure_point wait timer trigger stub ` @box"),
+        (
+            "a node",
+            "or_fork idle may do or_join and_fork and_join point start end manual_start always_start failure_start failure_point wait timer trigger stub ` @box",
+        ),
         ("a type", "enum int array list fn record `"),
         ("a name", "`"),
         ("a string", "\""),
