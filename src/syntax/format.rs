@@ -154,16 +154,16 @@ fn touches(before: &Piece, after: &Piece) -> bool {
 }
 
 /// By offset.
-fn roles(text: &str) -> Vec<Role> {
+fn roles(source: &str) -> Vec<Role> {
     use Rule::*;
-    let mut roles = vec![Role::default(); text.len() + 1];
+    let mut roles = vec![Role::default(); source.len() + 1];
     let mut offset = 0;
-    while let Ok(pairs) = Grammar::parse(next_declaration, &text[offset..])
+    while let Ok(pairs) = Grammar::parse(next_declaration, &source[offset..])
         && let Some(whole) = pairs.peek().filter(|pair| pair.as_rule() != EOI)
     {
         let begin_of = |pair: &pest::iterators::Pair<Rule>| offset + pair.as_span().start();
-        let find = |from: usize, sign: &str| {
-            tokens(text, from).find(|token| token.text == sign).map_or(text.len(), |token| token.start)
+        let find = |from: usize, wanted: &str| {
+            tokens(source, from).find(|token| token.text == wanted).map_or(source.len(), |token| token.start)
         };
         roles[begin_of(&whole)].leads = true;
         for pair in pairs.flatten() {
@@ -179,8 +179,8 @@ fn roles(text: &str) -> Vec<Role> {
                 variable | timer | agent | pre | post | req | action | send | receive | start | stop | expire
                 | exchange | auxiliary | chain | component_box | extends | init | starts | ends | ensures | choose
                 | merge | avoid | course => roles[at] = Role { leads: true, may_break: true, ..roles[at] },
-                body => pair.into_inner().filter(|part| part.as_rule() == local).for_each(|clause| {
-                    roles[begin_of(&clause)] = Role { leads: true, may_break: true, ..Role::default() };
+                body => pair.into_inner().filter(|part| part.as_rule() == local).for_each(|part| {
+                    roles[begin_of(&part)] = Role { leads: true, may_break: true, ..Role::default() };
                 }),
                 _ => {}
             }
