@@ -143,6 +143,8 @@ impl Loader {
 
     fn add_text(&mut self, path: &Path, bytes: &[u8]) {
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+        // With a carriage return alone between lines, the first `//` would hide the whole file.
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
         let damage = text.find(if is_damaged { char::REPLACEMENT_CHARACTER } else { '\0' });
         let file = self.loaded.sources.push(SourceFile::new(path.display().to_string(), text.into_owned(), None));
         match damage {

@@ -10,4 +10,3 @@ mod tokens;
 pub(crate) use check::{build, check};
 pub(crate) use format::format;
 pub(crate) use parse::{parse, parse_expression};
-pub(crate) use check::build;
