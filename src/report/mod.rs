@@ -1,19 +1,24 @@
 //! Pictures of maps and traces, and the page that shows them with the findings and tests.
 
+mod chart;
 pub mod map;
+mod page;
 mod picture;
 mod text;
 
 use rayon::prelude::*;
 
+pub use chart::chart;
 pub use map::Positions;
+pub use page::{Results, page};
 pub use picture::Picture;
 
 use crate::model::{Map, MapId, Model};
+use crate::verify::Finding;
 
 /// The maps that the user drew or wrote, root maps first.
 pub fn drawn_maps(model: &Model) -> Vec<MapId> {
-    let mut maps: Vec<_> = model.maps.ids().filter(|&map| !model.maps[map].generated).collect();
+    let mut maps: Vec<_> = model.maps.ids().filter(|&map| map::is_drawn(&model.maps[map])).collect();
     maps.sort_by_key(|&map| !model.maps[map].is_root);
     maps
 }
@@ -23,6 +28,12 @@ pub fn draw(model: &Model, maps: &[MapId], positions: Positions) -> Picture {
     let picture = |map: MapId| map::picture(model, map, positions, &map::Colouring::default());
     let pictures = maps.par_iter().map(|&map| (map_title(model, &model.maps[map]), picture(map)));
     Picture::stack(pictures.collect::<Vec<_>>())
+}
+
+/// What a finding is called above its trace.
+pub fn headline(finding: &Finding) -> String {
+    let (kind, message) = (finding.kind.to_string(), finding.message.clone());
+    if message.contains(&kind) { message } else { format!("{kind}: {message}") }
 }
 
 /// With its parameters: `Call(i)`.

@@ -39,7 +39,8 @@ impl Picture {
 
     /// An element for a page that has [`STYLE`].
     pub(super) fn inline(&self) -> String {
-        format!(r#"<svg {} style="--width:{}px">{}</svg>"#, self.attributes(), self.view.width(), self.body)
+        let size = format!("--width:{}px;--aspect:{:.3}", self.view.width(), self.view.width() / self.view.height());
+        format!(r#"<svg {} style="{size}">{}</svg>"#, self.attributes(), self.body)
     }
 
     /// A whole SVG file.

@@ -14,10 +14,17 @@ fn check(name: &str, model: &Model, positions: Positions) -> Vec<Sheet> {
     let mut all = vec![];
     for id in drawn_maps(model) {
         let (map, sheets) = (&model.maps[id], sheets(model, id, positions));
-        let edges = sheets.iter().flat_map(|sheet| &sheet.sketch.links).map(|link| link.edge);
-        assert_eq!(edges.sorted().collect_vec(), map.edges.ids().collect_vec(), "{name}: each edge is drawn once");
         let marks = sheets.iter().flat_map(|sheet| &sheet.sketch.marks).filter(|mark| mark.shape != Shape::Continued);
-        assert_eq!(marks.map(|mark| mark.node).sorted().collect_vec(), map.nodes.ids().collect_vec(), "{name}");
+        let nodes = marks.map(|mark| mark.node).counts();
+        let edges = sheets.iter().flat_map(|sheet| &sheet.sketch.links).map(|link| link.edge).counts();
+        for (id, node) in map.nodes.entries() {
+            assert!(nodes.get(&id).map_or(node.generated, |&times| times == 1), "{name}: {node:?} is drawn once");
+        }
+        for (id, edge) in
+            map.edges.entries().filter(|(_, it)| nodes.contains_key(&it.from) && nodes.contains_key(&it.to))
+        {
+            assert_eq!(edges.get(&id), Some(&1), "{name}: {edge:?} is drawn once");
+        }
         let is_automatic = positions == Positions::Auto || map.nodes.iter().all(|node| node.placement.is_none());
         for sheet in &sheets {
             let name = format!("{name}, map {}", map.name);
@@ -141,7 +148,7 @@ fn maps_of_thousands_of_nodes_go_on_several_sheets() {
 #[test]
 fn random_models() {
     for seed in 0..60 {
-        check_text(&random::model(seed, Flavour::Finite));
+        check_text(&random::model(seed, [Flavour::Finite, Flavour::Telecom][seed as usize % 2]));
     }
 }
 

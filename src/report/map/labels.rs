@@ -68,7 +68,7 @@ pub(super) fn place(model: &Model, sketch: &Sketch, layout: &Layout) -> Vec<Labe
     }
 
     wanted.retain(|(_, text, _)| !text.is_empty());
-    wanted.sort_by_key(|(subject, ..)| matches!(subject, Subject::Note(_) | Subject::Link(_)));
+    wanted.sort_by_key(|(subject, ..)| (matches!(subject, Subject::Note(_)), matches!(subject, Subject::Link(_))));
     let place = |(subject, text, anchor): (Subject, Block, Rect)| {
         let rect = best_place(&space, text.size(), anchor, matches!(subject, Subject::Note(_)));
         space.insert(rect, Obstacle::Solid);

@@ -1,5 +1,6 @@
 //! A map in the notation of ITU-T Z.151: sketched, laid out, labelled, and written as SVG.
 
+mod describe;
 mod labels;
 mod layered;
 mod placed;
@@ -10,8 +11,8 @@ mod svg;
 use kurbo::{BezPath, Point, Rect, Vec2};
 use rayon::prelude::*;
 
+pub(super) use describe::{is_drawn, plugged_maps};
 pub use labels::{Label, Subject};
-pub(super) use sketch::plugged_maps;
 pub use sketch::{Link, Mark, Shape, Sketch};
 pub use space::points_along;
 pub(super) use svg::{Colouring, Status, edge_id, map_id, node_id};
@@ -69,8 +70,8 @@ pub fn sheets(model: &Model, map: MapId, positions: Positions) -> Vec<Sheet> {
         let labels = labels::place(model, &sketch, &layout);
         Sheet { map, sketch, layout, labels }
     };
-    let sketch = Sketch::new(model, &model.maps[map]);
-    match (positions == Positions::File).then(|| placed::layout(&model.maps[map], &sketch)).flatten() {
+    let mut sketch = describe::sketch(model, &model.maps[map]);
+    match (positions == Positions::File).then(|| placed::layout(&model.maps[map], &mut sketch)).flatten() {
         Some(layout) => vec![finish(sketch, layout)],
         None => (sketch.split(model, layered::MAX_LINKS).into_par_iter())
             .map(|part| {

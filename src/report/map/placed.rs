@@ -5,8 +5,9 @@ use kurbo::{BezPath, CubicBez, ParamCurve, ParamCurveDeriv, Point, Rect, Shape a
 use rustc_hash::FxHashMap;
 
 use super::space::{Space, points_along, square, symbol, symbols};
-use super::{Layout, Link, Pose, Route, Shape, Sketch};
-use crate::model::{Map, Placement};
+use super::{Layout, Link, Mark, Pose, Route, Shape, Sketch};
+use crate::model::{Map, Node, NodeId, NodeKind, Placement};
+use crate::report::text::Block;
 
 /// Our text is a little larger than that of the editors.
 const SCALE: f64 = 1.2;
@@ -20,8 +21,13 @@ const SIGN_DISTANCE: f64 = 48.0;
 const RELAXATION_ROUNDS: usize = 24;
 
 /// `None` if the file has no usable coordinates for the map.
-pub(super) fn layout(map: &Map, sketch: &Sketch) -> Option<Layout> {
-    let points = positions(map, sketch)?;
+pub(super) fn layout(map: &Map, sketch: &mut Sketch) -> Option<Layout> {
+    let mut points = positions(map, sketch)?;
+    // Such a path touches its waiting place, which says it all.
+    let is_connection = |mark: &&mut Mark| connected_place(&map.nodes[mark.node]).is_some();
+    sketch.marks.iter_mut().filter(is_connection).for_each(hide);
+    step_aside(sketch, &mut points);
+    let sketch = &*sketch;
     let poses = points.iter().zip(headings(sketch, &points)).map(|(&at, heading)| Pose { at, heading }).collect_vec();
     let space: Space<_> = symbols(sketch, &poses).collect();
     let mut parallels = FxHashMap::default();
@@ -45,12 +51,53 @@ fn point(Placement { x, y }: Placement) -> Point {
     Point::new(f64::from(x) * SCALE, f64::from(y) * SCALE)
 }
 
+/// The waiting place of a trigger that an editor made by joining two paths.
+fn connected_place(node: &Node) -> Option<NodeId> {
+    match node.kind {
+        NodeKind::Trigger(place) if node.original_id.is_some() => Some(place),
+        _ => None,
+    }
+}
+
+fn hide(mark: &mut Mark) {
+    (mark.shape, mark.name) = (Shape::Plain, Block::default());
+}
+
+/// Editors put the point where one path triggers another right on the other's start point or waiting place.
+/// Z.151 draws it beside that: an end point with its bar against it, and a path that goes on as only brushing it.
+fn step_aside(sketch: &mut Sketch, points: &mut [Point]) {
+    let is_host = |shape: Shape| matches!(shape, Shape::Start | Shape::WaitingPlace | Shape::Timer);
+    let hosts = sketch.marks.iter().zip(&*points).filter(|(mark, _)| is_host(mark.shape));
+    let hosts: Space<_> =
+        hosts.map(|(mark, &at)| ((at, mark.shape.radius()), square(at, mark.shape.radius()))).collect();
+    let mut pulls = vec![Vec2::ZERO; points.len()];
+    for link in &sketch.links {
+        let way = points[link.to] - points[link.from];
+        let way = if way.hypot() > Shape::Timer.radius() { way.normalize() } else { Vec2::ZERO };
+        pulls[link.from] += way;
+        pulls[link.to] -= way;
+    }
+    for ((mark, point), pull) in sketch.marks.iter_mut().zip(points).zip(pulls) {
+        let host = hosts.overlapping(square(*point, 0.0)).next();
+        if let (Shape::End | Shape::Bar(2), Some((at, radius))) = (mark.shape, host) {
+            *point = at + unit(pull).unwrap_or(Vec2::new(0.0, -1.0)) * (radius + 3.0);
+            if mark.shape != Shape::End {
+                hide(mark);
+            }
+        }
+    }
+}
+
 /// Plain path without coordinates is strung between its neighbours.
 fn positions(map: &Map, sketch: &Sketch) -> Option<Vec<Point>> {
-    let given = map.nodes.iter().map(|node| node.placement).collect_vec();
+    let given = sketch.marks.iter().map(|mark| connected_place(&map.nodes[mark.node]).unwrap_or(mark.node));
+    let given = given.map(|node| map.nodes[node].placement).collect_vec();
     let visible = sketch.marks.iter().zip(&given).filter(|(mark, _)| mark.shape != Shape::Plain);
-    let visible: Vec<_> = visible.map(|(_, place)| place.map(|Placement { x, y }| (x, y))).collect::<Option<_>>()?;
-    let is_heaped = visible.iter().unique().count() * 4 < visible.len() * 3;
+    let visible = visible.map(|(mark, place)| place.map(|Placement { x, y }| (x, y)).zip(Some(mark.shape)));
+    let visible: Vec<_> = visible.collect::<Option<_>>()?;
+    // Only the points where paths join others have a reason to lie on something.
+    let apart = visible.iter().filter(|(_, shape)| !matches!(shape, Shape::End | Shape::Bar(_) | Shape::Trigger));
+    let is_heaped = !apart.map(|(place, _)| place).all_unique() || visible.iter().map(|(place, _)| place).all_equal();
     let boxes = map.boxes.iter().flat_map(|&(_, corner, (width, height))| [corner.x, corner.y, width, height]);
     let mut numbers = given.iter().flatten().flat_map(|place| [place.x, place.y]).chain(boxes);
     if is_heaped || numbers.any(|number| number.unsigned_abs() > MAX_COORDINATE) {

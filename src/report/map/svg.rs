@@ -4,8 +4,8 @@ use itertools::Itertools;
 use kurbo::{Point, Rect, Shape as _};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::describe::{plugged_maps, user_call};
 use super::labels::GAP;
-use super::sketch::{plugged_maps, user_call};
 use super::{Label, Mark, Pose, Shape, Sheet, Subject};
 use crate::model::{EdgeId, Guard, MapId, Model, Node, NodeId, NodeKind, ProtocolId};
 use crate::report::picture::{Picture, path_data, rectangle};
@@ -69,7 +69,7 @@ impl Sheet {
         let is_covered = |edge: EdgeId| colouring.edges.contains(&(self.map, edge));
         for (link, route) in sketch.links.iter().zip(&layout.routes).sorted_by_key(|(link, _)| is_covered(link.edge)) {
             let (id, class) = (edge_id(self.map, link.edge), if is_covered(link.edge) { " covered" } else { "" });
-            let zigzag = link.is_timeout.then(|| turned(route.sign, r#"<path d="M-9 0l4-7 10 14 4-7"/>"#));
+            let zigzag = link.is_timeout.then(|| turned(route.sign, r#"<path d="M-9 0l4-8 10 16 4-8"/>"#));
             let arrow = route.arrow.map(|pose| turned(pose, r#"<path d="M-4-5l7 5-7 5"/>"#));
             let signs = zigzag.into_iter().chain(arrow).join("");
             parts

@@ -6,7 +6,7 @@ use kurbo::Rect;
 use super::grid::Grid;
 use super::plan::Plan;
 use crate::model::{AgentId, Model};
-use crate::report::map::sketch::enclosing;
+use crate::report::map::describe::enclosing;
 
 pub const TURN_RADIUS: f64 = 14.0;
 const TURN_SPACING: f64 = 9.0;
@@ -29,30 +29,14 @@ impl Columns {
         let count = grid.stops.iter().map(|stop| stop.column + 1).max().unwrap_or(0);
         let mut widths = vec![0.0_f64; count];
         for (stop, item) in grid.stops.iter().zip(&plan.items) {
-            widths[stop.column] = widths[stop.column].max(item.size.unwrap_or_default().width);
+            widths[stop.column] = widths[stop.column].max(item.room.unwrap_or_default().x_value());
         }
 
         // The gap after each column.
         let mut gaps = vec![MIN_GAP; count];
-        for (arc, &(from, to)) in plan.arcs.iter().enumerate() {
-            let stops = grid.arc(arc);
-            let [is_near, is_far] = [from, to].map(|item| usize::from(plan.items[item].size.is_none()));
-            for (from, to) in stops[is_near..stops.len() - is_far].iter().tuple_windows() {
-                let wanted = MIN_GAP + (to.y - from.y).abs() * GAP_PER_CLIMB;
-                gaps[from.column] = gaps[from.column].max(wanted.min(MAX_GAP));
-            }
-        }
-
-        // Each turn in a gap has its own distance from the column that its rail runs into; short rails are inside.
-        let mut turn_room = vec![[TURN_RADIUS - TURN_SPACING; 2]; count];
-        let mut turns = vec![[(0, 0.0); 2]; plan.rails.len()];
-        let rails = plan.rails.iter().map(|rail| grid.arc(rail.to_far_end)).enumerate();
-        for (rail, stops) in rails.sorted_by_key(|(_, stops)| stops.len()) {
-            for (end, gap) in [stops[0].column, stops[stops.len() - 2].column].into_iter().enumerate() {
-                turn_room[gap][end] += TURN_SPACING;
-                gaps[gap] = gaps[gap].max(turn_room[gap][0] + turn_room[gap][1] + TURN_SPACING);
-                turns[rail][end] = (gap, turn_room[gap][end]);
-            }
+        for (from, to) in grid.drawn_steps(plan).into_iter().map(|(from, to)| (grid.stops[from], grid.stops[to])) {
+            let wanted = MIN_GAP + (to.y - from.y).abs() * GAP_PER_CLIMB;
+            gaps[from.column] = gaps[from.column].max(wanted.min(MAX_GAP));
         }
 
         // A frame leaves room around its columns for the frames inside it.
@@ -63,6 +47,19 @@ impl Columns {
         for ((_, first, last), &padding) in grid.frames.iter().zip(&paddings) {
             margins[first.column].0 = margins[first.column].0.max(padding);
             margins[last.column].1 = margins[last.column].1.max(padding);
+        }
+
+        // Each turn in a gap has its own distance from the column that its rail runs into; close rails are inside.
+        let borders = margins.iter().tuple_windows().map(|(left, right)| [right.0, left.1]).collect_vec();
+        let mut turn_room = vec![[TURN_RADIUS - TURN_SPACING; 2]; count];
+        let mut turns = vec![[(0, 0.0); 2]; plan.rails.len()];
+        let rails = plan.rails.iter().map(|rail| grid.arc(rail.to_far_end)).enumerate();
+        for (rail, stops) in rails.sorted_by_key(|(_, stops)| (stops[1].y - stops[0].y).abs() as i64) {
+            for (end, gap) in [stops[0].column, stops[stops.len() - 2].column].into_iter().enumerate() {
+                turn_room[gap][end] += TURN_SPACING;
+                gaps[gap] = gaps[gap].max(turn_room[gap][0] + turn_room[gap][1]);
+                turns[rail][end] = (gap, borders[gap][end] + turn_room[gap][end]);
+            }
         }
 
         let (mut x, mut sides) = (0.0, vec![]);

@@ -5,6 +5,8 @@
 
 mod columns;
 mod grid;
+mod heights;
+mod order;
 mod plan;
 
 use itertools::Itertools;

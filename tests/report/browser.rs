@@ -1,0 +1,126 @@
+//! Headless Chromium, driven through ChromeDriver on loopback.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const RIGHT: &str = "\u{e014}";
+pub const LEFT: &str = "\u{e012}";
+pub const END: &str = "\u{e010}";
+pub const ESCAPE: &str = "\u{e00c}";
+
+const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+                     --disable-component-update --disable-sync --window-size=1400,1000";
+const PATIENCE: Duration = Duration::from_secs(180);
+
+pub struct Browser {
+    driver: Child,
+    port: u16,
+    session: String,
+    profile: TempDir,
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+impl Browser {
+    /// Where Chromium or its driver is absent this says so, and the test should skip.
+    pub fn start() -> Option<Browser> {
+        let (Some(chromium), Some(chromedriver)) = (on_path("chromium"), on_path("chromedriver")) else {
+            eprintln!("skipped: chromium or chromedriver is not on PATH");
+            return None;
+        };
+        let mut driver = Command::new(chromedriver).arg("--port=0").stdout(Stdio::piped()).spawn().unwrap();
+        let port = BufReader::new(driver.stdout.as_mut().unwrap()).lines().find_map(|line| {
+            line.ok()?.split_once("started successfully on port ")?.1.trim_end_matches('.').parse().ok()
+        });
+        let (port, profile) = (port.expect("the driver names its port"), TempDir::new().unwrap());
+        let mut browser = Browser { driver, port, session: "/session".into(), profile };
+        let mut args: Vec<_> = FLAGS.split_whitespace().map(String::from).collect();
+        args.push(format!("--user-data-dir={}", browser.profile.path().display()));
+        // Chromium will not start as root with its sandbox.
+        args.extend(rustix::process::geteuid().is_root().then(|| "--no-sandbox".into()));
+        let options = json!({ "binary": chromium, "args": args });
+        let wanted = json!({ "goog:chromeOptions": options, "goog:loggingPrefs": { "browser": "ALL" } });
+        let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
+        browser.session = format!("/session/{}", session["sessionId"].as_str().unwrap());
+        Some(browser)
+    }
+
+    pub fn open(&self, file: &Path) {
+        self.post("/url", json!({ "url": format!("file://{}", file.display()) }));
+    }
+
+    pub fn click(&self, selector: &str) {
+        self.post(&format!("{}/click", self.find(selector)), json!({}));
+        // A link's effect comes with a later event.
+        self.evaluate("null");
+    }
+
+    /// Presses each key in turn, wherever the focus is.
+    pub fn press(&self, keys: &str) {
+        let strokes =
+            keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
+        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
+        self.post("/actions", json!({ "actions": [keyboard] }));
+    }
+
+    /// The value of an expression, once the page has handled the events so far.
+    pub fn evaluate(&self, expression: &str) -> Value {
+        let script = format!("requestAnimationFrame(() => setTimeout(() => arguments[0]({expression})))");
+        self.post("/execute/async", json!({ "script": script, "args": [] }))
+    }
+
+    /// The text of each visible element that the selector matches, with white space made single spaces.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let visible = format!("[...document.querySelectorAll({})].filter(it => it.checkVisibility())", json!(selector));
+        let texts = self.evaluate(&format!(r"{visible}.map(it => it.textContent.replace(/\s+/g, ' ').trim())"));
+        serde_json::from_value(texts).unwrap()
+    }
+
+    pub fn assert_silent_console(&self) {
+        assert_eq!(self.post("/se/log", json!({ "type": "browser" })), json!([]));
+    }
+
+    fn find(&self, selector: &str) -> String {
+        let found = self.post("/element", json!({ "using": "css selector", "value": selector }));
+        format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    }
+
+    fn post(&self, path: &str, body: Value) -> Value {
+        let value = self.request("POST", path, &body.to_string()).unwrap()["value"].take();
+        assert!(value.get("error").is_none(), "{path} with {body}: {}", value["message"]);
+        value
+    }
+
+    fn request(&self, method: &str, path: &str, body: &str) -> std::io::Result<Value> {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
+        stream.set_read_timeout(Some(PATIENCE))?;
+        let (session, length) = (&self.session, body.len());
+        write!(
+            stream,
+            "{method} {session}{path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n{body}"
+        )?;
+        let mut reader = BufReader::new(stream);
+        let headers = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let length =
+            headers.filter_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
+        let length = length.last().unwrap_or(0);
+        Ok(serde_json::from_reader(reader.take(length))?)
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // Ending the session closes Chromium. A failure here must not hide that of the test.
+        let _ = self.request("DELETE", "", "");
+        let _ = self.driver.kill();
+        let _ = self.driver.wait();
+    }
+}
