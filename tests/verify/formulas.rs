@@ -12,7 +12,7 @@ use ucmtrace::trace::{Detail, Trace, Values};
 use ucmtrace::verify::Walk;
 
 use crate::common::{self, random::Flavour};
-use crate::random_models::models;
+use crate::random_models::for_models;
 
 /// Takes the first step on offer until there is none, and gives the last formula.
 #[track_caller]
@@ -36,7 +36,7 @@ fn wander(project: &Project, seed: u64) -> Trace {
 /// The model with a goal for each formula.
 fn with_formulas(text: &str, trace: &Trace) -> Project {
     let formulas =
-        trace.steps.iter().map(|step| step.formula.as_ref().unwrap_or_else(|| panic!("no formula in\n{text}")));
+        trace.steps.iter().map(|step| step.formula.as_ref().unwrap_or_else(|| panic!("no formula")));
     let goals = formulas.enumerate().map(|(at, formula)| format!("\ngoal step{at}: {formula}"));
     common::project(&format!("{text}{}", goals.format("")))
 }
@@ -63,7 +63,7 @@ fn assert_true_of_its_states(text: &str, trace: &Trace) {
         };
         let holds =
             checker.scope(&state).holds(&goal.condition).unwrap_or_else(|halt| halt.fault().is_none() && by_solver());
-        assert!(holds, "{:?} is false of {:?} in\n{text}", step.formula, step.state);
+        assert!(holds, "{:?} is false of {:?}", step.formula, step.state);
     }
 }
 
@@ -93,16 +93,16 @@ fn open_values_keep_their_conditions() {
 #[test]
 fn formulas_of_random_walks_parse_and_hold_in_the_state_shown() {
     for flavour in [Flavour::Finite, Flavour::Telecom, Flavour::Unbounded] {
-        for (seed, (text, project)) in models(flavour, 40).enumerate() {
-            assert_true_of_its_states(&text, &wander(&project, seed as u64));
-        }
+        for_models(flavour, 40, |text, project| {
+            assert_true_of_its_states(text, &wander(&project, text.len() as u64));
+        });
     }
 }
 
 /// The plain checker follows one sequence of moves from every initial state, with all free values.
 #[test]
 fn formulas_hold_in_no_other_state() {
-    for (text, project) in models(Flavour::Finite, 30) {
+    for_models(Flavour::Finite, 30, |text, project| {
         let checker = Checker::new(&project.model, &project.control);
         let mut walk = Walk::new(&project, &Budget::default());
         let mut layers = vec![HashSet::<State>::from_iter(checker.initial_states(100).unwrap())];
@@ -114,7 +114,7 @@ fn formulas_hold_in_no_other_state() {
                 ways.filter_map(|way| if let Outcome::Next(next) = way.outcome { Some(next) } else { None }).collect(),
             );
         }
-        let goals = with_formulas(&text, &walk.trace(Detail::Full).unwrap());
+        let goals = with_formulas(text, &walk.trace(Detail::Full).unwrap());
         let judge = Checker::new(&goals.model, &goals.control);
         for (layer, goal) in layers[1..].iter().zip(&goals.model.goals) {
             for (state, (attribute, declared)) in
@@ -127,11 +127,11 @@ fn formulas_hold_in_no_other_state() {
                     assert_eq!(
                         holds,
                         Ok(layer.contains(&neighbour)),
-                        "{} of {neighbour:?}\n{text}",
+                        "{} of {neighbour:?}",
                         judge.quote(goal.span)
                     );
                 }
             }
         }
-    }
+    });
 }

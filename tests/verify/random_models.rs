@@ -1,6 +1,7 @@
 //! The engines against each other and against the plain checker's own enumeration.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use itertools::Itertools;
 use ucmtrace::control::Passage;
@@ -82,16 +83,17 @@ impl Enumeration {
     }
 }
 
-/// Set `UCMTRACE_SEEDS=100..5000` to try other models than the first `count`.
-pub fn models(flavour: Flavour, count: u64) -> impl Iterator<Item = (String, Project)> {
+/// Checks the first `count` models, or those that `UCMTRACE_SEEDS=100..5000` names, and shows each that fails.
+pub fn for_models(flavour: Flavour, count: u64, check: impl Fn(&str, Project)) {
     let range = std::env::var("UCMTRACE_SEEDS").ok();
     let range = range.and_then(|range| range.split("..").map(|end| end.parse().unwrap()).collect_tuple());
     let (first, end) = range.unwrap_or((0, count));
-    (first..end).map(move |seed| {
-        let text = format!("// {flavour:?}, seed {seed}\n{}", random::model(seed, flavour));
-        let project = common::project(&text);
-        (text, project)
-    })
+    let failed = (first..end).filter(|&seed| {
+        let text = random::model(seed, flavour);
+        let result = catch_unwind(AssertUnwindSafe(|| check(&text, common::project(&text))));
+        result.inspect_err(|_| eprintln!("// {flavour:?}, seed {seed}\n{text}")).is_err()
+    });
+    assert_eq!(failed.collect_vec(), [0; 0], "seeds of {flavour:?} models");
 }
 
 fn shortest(report: &Report) -> BTreeMap<String, usize> {
@@ -100,22 +102,22 @@ fn shortest(report: &Report) -> BTreeMap<String, usize> {
 }
 
 fn agrees_with_enumeration(flavour: Flavour, count: u64) {
-    for (text, project) in models(flavour, count) {
+    for_models(flavour, count, |_, project| {
         let expected = Enumeration::of(&project);
         for (reduce, symbolic) in [(false, false), (true, false), (false, true), (true, true)] {
             let mode = Mode { reduce, symbolic, ..Mode::PLAIN };
             let report = mode.verify(&project);
-            assert_eq!(report.reasons, [""; 0], "{mode:?}\n{text}");
-            assert_eq!(common::findings(&report), expected.findings.keys().cloned().collect_vec(), "{mode:?}\n{text}");
-            assert_eq!(BTreeSet::from_iter(report.unreached.clone()), expected.unreached, "{mode:?}\n{text}");
-            assert!(report.findings.iter().all(|finding| finding.unconfirmed.is_empty()), "{mode:?}\n{text}");
-            assert!(reduce || shortest(&report) == expected.findings, "{mode:?}: {:?}\n{text}", shortest(&report));
-            assert!(reduce || symbolic || report.stats.states == expected.states as u64, "{:?}\n{text}", report.stats);
+            assert_eq!(report.reasons, [""; 0], "{mode:?}");
+            assert_eq!(common::findings(&report), expected.findings.keys().cloned().collect_vec(), "{mode:?}");
+            assert_eq!(BTreeSet::from_iter(report.unreached.clone()), expected.unreached, "{mode:?}");
+            assert!(report.findings.iter().all(|finding| finding.unconfirmed.is_empty()), "{mode:?}");
+            assert!(reduce || shortest(&report) == expected.findings, "{mode:?}: {:?}", shortest(&report));
+            assert!(reduce || symbolic || report.stats.states == expected.states as u64, "{:?}", report.stats);
         }
         let first = Mode { all: false, ..Mode::PLAIN }.verify(&project);
         let lengths = first.findings.iter().map(|finding| finding.trace.steps.len()).collect_vec();
-        assert_eq!(lengths, Vec::from_iter(expected.findings.values().copied().min()), "{text}");
-    }
+        assert_eq!(lengths, Vec::from_iter(expected.findings.values().copied().min()));
+    });
 }
 
 #[test]
@@ -130,29 +132,31 @@ fn models_with_channels_and_timers_agree_with_enumeration_in_every_mode() {
 
 #[test]
 fn models_with_unbounded_data_are_decided_alike_in_every_mode() {
-    for (text, project) in models(Flavour::Unbounded, 30) {
+    for_models(Flavour::Unbounded, 30, |_, project| {
         let reports = [(false, false), (true, true)]
             .map(|(reduce, symbolic)| Mode { reduce, symbolic, ..Mode::PLAIN }.verify(&project));
         for report in &reports {
             assert!(
                 report.reasons.is_empty() && report.verdict != Verdict::Inconclusive,
-                "{:?}\n{text}",
+                "{:?}",
                 report.reasons
             );
         }
         let [one, other] = reports.map(|report| (common::findings(&report), report.unreached));
-        assert_eq!(one, other, "{text}");
-    }
+        assert_eq!(one, other);
+    });
 }
 
 #[test]
 fn threads_change_no_finding_and_no_trace() {
-    for (text, project) in models(Flavour::Finite, 20).chain(models(Flavour::Unbounded, 10)) {
+    let check = |_: &str, project| {
         for (all, symbolic) in [(true, false), (false, false), (true, true)] {
             let [one, several] = [1, 3].map(|threads| Mode { threads, reduce: true, symbolic, all }.verify(&project));
-            assert_eq!((one.findings, one.unreached), (several.findings, several.unreached), "{text}");
+            assert_eq!((one.findings, one.unreached), (several.findings, several.unreached));
         }
-    }
+    };
+    for_models(Flavour::Finite, 20, check);
+    for_models(Flavour::Unbounded, 10, check);
 }
 
 #[test]

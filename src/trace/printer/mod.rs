@@ -15,7 +15,7 @@ use crate::formula::{Op, Sort, Substitution, Term};
 use crate::lower::{Project, leaves};
 use crate::model::{AttributeId, Id, Type};
 use crate::solver::pin;
-use crate::transformer::project;
+use crate::transformer::{project, without_quantifiers};
 use layout::{Access, Leaf};
 use terms::{Level, Text, selection};
 
@@ -58,7 +58,7 @@ impl<'a> Printer<'a> {
         self.pinned = known;
         let hidden =
             Term::variables([formula]).into_iter().filter(|&variable| self.leaf(variable).is_none()).collect_vec();
-        let rest = self.pin(if hidden.is_empty() { formula } else { project(formula, &hidden) })?;
+        let rest = self.pin(if hidden.is_empty() { formula } else { project(formula, &hidden) });
         let mut parts = vec![];
         for (attribute, declared) in self.project.model.attributes.entries().filter(|(_, it)| !it.generated) {
             self.known_values(attribute, &declared.ty, self.project.cells.of(attribute), &mut vec![], &mut parts)?;
@@ -92,7 +92,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Notes the cells that have one value, and gives the rest of the formula with those values put in.
-    fn pin(&mut self, formula: Term) -> Option<Term> {
+    fn pin(&mut self, formula: Term) -> Term {
         let mut rest = formula;
         loop {
             let found = rest.conjuncts().into_iter().filter_map(pin).collect_vec();
@@ -117,19 +117,22 @@ impl<'a> Printer<'a> {
             })
         };
         let loose = self.pinned.keys().copied().filter(is_loose).collect_vec();
-        let equations =
-            loose.into_iter().filter_map(|cell| Some(cell.equals(self.pinned.remove(&cell)?))).collect_vec();
-        let mut parts = vec![];
-        for part in rest.conjuncts().into_iter().chain(equations) {
-            parts.push(if let (Op::Equal, &[left, right]) = (part.op(), part.args()) {
-                self.pointwise(left, right)?
-            } else {
-                part
-            });
+        let equations = loose.into_iter().filter_map(|cell| Some(cell.equals(self.pinned.remove(&cell)?)));
+        let rest = self.by_entries(Term::all(equations.chain([rest])));
+        let unused = Term::subterms([rest]).into_iter().filter_map(|slot| Some((slot, self.blank_if_unused(slot)?)));
+        Substitution::new(unused).apply(rest)
+    }
+
+    /// `formula` with each equation of tables as one of their entries, which often frees it of a quantifier.
+    fn by_entries(&self, formula: Term) -> Term {
+        let equations = Term::subterms([formula]).into_iter().filter_map(|part| match (part.op(), part.args()) {
+            (Op::Equal, &[left, right]) if matches!(left.sort(), Sort::Table(_)) => Some((part, self.pointwise(left, right))),
+            _ => None,
+        });
+        match Substitution::new(equations).apply(formula) {
+            same if same == formula => same,
+            spelled_out => without_quantifiers(spelled_out),
         }
-        let unused =
-            Term::subterms(parts.clone()).into_iter().filter_map(|cell| Some((cell, self.blank_if_unused(cell)?)));
-        Some(Substitution::new(unused).apply(Term::all(parts)))
     }
 
     /// What a slot or an entry holds if its list is known to have no item there.
@@ -188,7 +191,7 @@ impl<'a> Printer<'a> {
                     let Some(&value) = self.pinned.get(&var).filter(|_| self.blank_if_unused(var).is_none()) else {
                         continue;
                     };
-                    for equation in self.pointwise(var, value)?.conjuncts() {
+                    for equation in self.pointwise(var, value).conjuncts() {
                         parts.push(self.write(equation)?);
                     }
                 }

@@ -154,7 +154,7 @@ impl Printer<'_> {
             (Op::Bool(value), _) => Text(Level::Atom, value.to_string()),
             (Op::And, _) => self.junction(atom, positive)?,
             (Op::Equal, &[left, right]) if matches!(left.sort(), Sort::Table(_)) => {
-                let pointwise = self.pointwise(left, right)?;
+                let pointwise = self.pointwise(left, right);
                 self.write(if positive { pointwise } else { !pointwise })?
             }
             (Op::Equal, &[left, right]) => Text::comparison(self.write(left)?, sign("==", "!="), self.write(right)?),
@@ -314,8 +314,8 @@ impl Printer<'_> {
     }
 
     /// That two tables are equal, entry by entry.
-    pub(super) fn pointwise(&self, left: Term, right: Term) -> Option<Term> {
-        let Sort::Table(&(sort, _)) = left.sort() else { return Some(left.equals(right)) };
+    pub(super) fn pointwise(&self, left: Term, right: Term) -> Term {
+        let Sort::Table(&(sort, _)) = left.sort() else { return left.equals(right) };
         let access = [left, right].into_iter().find_map(|side| {
             let (table, keys) = selection(side);
             let accesses = &self.leaf(table)?.accesses;
@@ -332,12 +332,12 @@ impl Printer<'_> {
         if let Some(Access::Position(length)) = access {
             if let Some(count) = self.pinned.get(length).and_then(|length| length.as_int()) {
                 let items = (0..count).map(|at| entries(vec![Term::int(at)])).map(|(a, b)| self.pointwise(a, b));
-                return items.collect::<Option<Vec<_>>>().map(Term::all);
+                return Term::all(items);
             }
             within = Term::int(0).at_most(unknowns[0]) & unknowns[0].below(*length);
         }
         let (left, right) = entries(leaves::keys(unknowns.clone()));
-        Some(unknowns.into_iter().rfold(within.implies(self.pointwise(left, right)?), Term::forall))
+        unknowns.into_iter().rfold(within.implies(self.pointwise(left, right)), Term::forall)
     }
 }
 
