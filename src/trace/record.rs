@@ -14,7 +14,7 @@ pub enum Detail {
     Full,
     /// No formulas.
     States,
-    /// What a story needs: the steps have their changes but no state or tokens, and only the last has a formula.
+    /// What a story needs: the steps have their changes, and only the last has a state, tokens and a formula.
     Story,
 }
 

@@ -14,6 +14,8 @@ use crate::solver::{Solver, fresh};
 
 /// In a longer trace only the last step has a formula.
 const MOST_FORMULAS: usize = 200;
+/// If the states of a trace have more values than this in all, only the last is written out.
+const MOST_VALUES: usize = 20_000_000;
 
 /// The engine and the plain checker disagree, so one of them is wrong.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -52,7 +54,8 @@ impl<'a> Replay<'a> {
 
     /// Takes the steps of a run from its start, and writes them down.
     pub fn record(&mut self, steps: &[Step], detail: Detail, budget: &Budget) -> Result<Trace, Mismatch> {
-        let mut recorder = Recorder::new(&self.checker, &self.state, detail);
+        let is_vast = steps.len().saturating_mul(self.cells.len()) > MOST_VALUES;
+        let mut recorder = Recorder::new(&self.checker, &self.state, if is_vast { Detail::Story } else { detail });
         let mut formulas = (detail != Detail::States).then(|| Formulas::new(self.project, budget));
         let formula_for_each = detail == Detail::Full && steps.len() <= MOST_FORMULAS;
         for (at, step) in steps.iter().enumerate() {
@@ -60,6 +63,10 @@ impl<'a> Replay<'a> {
             formulas.iter_mut().for_each(|formulas| formulas.advance(step.transition, &self.cells));
             let event = self.advance(step)?;
             let recorded = recorder.push(&self.checker, &before, &event, &self.state);
+            if at + 1 == steps.len() {
+                (recorded.state, recorded.tokens) =
+                    (self.checker.values(&self.state), self.checker.tokens(&self.state));
+            }
             if formula_for_each || at + 1 == steps.len() {
                 recorded.formula = formulas.as_mut().and_then(|formulas| formulas.text(&self.cells));
             }

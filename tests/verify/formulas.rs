@@ -35,8 +35,7 @@ fn wander(project: &Project, seed: u64) -> Trace {
 
 /// The model with a goal for each formula.
 fn with_formulas(text: &str, trace: &Trace) -> Project {
-    let formulas =
-        trace.steps.iter().map(|step| step.formula.as_ref().unwrap_or_else(|| panic!("no formula")));
+    let formulas = trace.steps.iter().map(|step| step.formula.as_ref().unwrap_or_else(|| panic!("no formula")));
     let goals = formulas.enumerate().map(|(at, formula)| format!("\ngoal step{at}: {formula}"));
     common::project(&format!("{text}{}", goals.format("")))
 }
@@ -124,12 +123,7 @@ fn formulas_hold_in_no_other_state() {
                     let mut neighbour = state.clone();
                     neighbour.set(&project.model, attribute, value);
                     let holds = judge.scope(&neighbour).holds(&goal.condition);
-                    assert_eq!(
-                        holds,
-                        Ok(layer.contains(&neighbour)),
-                        "{} of {neighbour:?}",
-                        judge.quote(goal.span)
-                    );
+                    assert_eq!(holds, Ok(layer.contains(&neighbour)), "{} of {neighbour:?}", judge.quote(goal.span));
                 }
             }
         }

@@ -136,11 +136,7 @@ fn models_with_unbounded_data_are_decided_alike_in_every_mode() {
         let reports = [(false, false), (true, true)]
             .map(|(reduce, symbolic)| Mode { reduce, symbolic, ..Mode::PLAIN }.verify(&project));
         for report in &reports {
-            assert!(
-                report.reasons.is_empty() && report.verdict != Verdict::Inconclusive,
-                "{:?}",
-                report.reasons
-            );
+            assert!(report.reasons.is_empty() && report.verdict != Verdict::Inconclusive, "{:?}", report.reasons);
         }
         let [one, other] = reports.map(|report| (common::findings(&report), report.unreached));
         assert_eq!(one, other);

@@ -20,8 +20,10 @@ pub use values::{Key, Path, fits, has_function, items};
 use crate::control::{Control, InstanceId, Move, MoveId, Passage, PlaceId, Via};
 use crate::lower::FaultKind;
 use crate::model::{
-    AttributeId, BindingId, Expr, MapId, Model, Node, NodeId, NodeKind, Protocol, Span, Table, Type, Value,
+    AttributeId, BindingId, Expr, Id, MapId, Model, Node, NodeId, NodeKind, Protocol, Span, Table, Type, Value,
 };
+
+const CHUNK: usize = 32;
 
 /// Values for parameters of protocols.
 pub type Arguments = [(BindingId, Value)];
@@ -32,10 +34,10 @@ pub struct Checker<'a> {
     moves_from: Table<PlaceId, Vec<MoveId>>,
 }
 
-/// Cheap to clone: states share the attributes that no step has written.
+/// Cheap to clone: states share the attributes, and whole chunks of them, that no step has written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct State {
-    values: Vec<Arc<Value>>,
+    chunks: Vec<Arc<Vec<Arc<Value>>>>,
     /// The places that count more than nothing.
     pub marking: BTreeMap<PlaceId, i32>,
 }
@@ -111,7 +113,8 @@ impl<'a> Checker<'a> {
             values::normalise(&attribute.ty, &mut value);
             Arc::new(value)
         });
-        let mut state = State { values: values.collect(), marking: BTreeMap::new() };
+        let chunks = values.collect_vec().chunks(CHUNK).map(|chunk| Arc::new(chunk.to_vec())).collect();
+        let mut state = State { chunks, marking: BTreeMap::new() };
         state.move_tokens(&self.control.start);
         state
     }
@@ -231,7 +234,11 @@ impl<'a> Checker<'a> {
 
 impl State {
     pub fn value(&self, attribute: AttributeId) -> &Value {
-        &self.values[attribute.0 as usize]
+        &self.chunks[attribute.index() / CHUNK][attribute.index() % CHUNK]
+    }
+
+    fn slot(&mut self, attribute: AttributeId) -> &mut Arc<Value> {
+        &mut Arc::make_mut(&mut self.chunks[attribute.index() / CHUNK])[attribute.index() % CHUNK]
     }
 
     pub fn get(&self, path: &Path) -> Option<&Value> {
@@ -240,12 +247,12 @@ impl State {
 
     pub fn set(&mut self, model: &Model, attribute: AttributeId, mut value: Value) {
         values::normalise(&model.attributes[attribute].ty, &mut value);
-        self.values[attribute.0 as usize] = Arc::new(value);
+        *self.slot(attribute) = Arc::new(value);
     }
 
     /// Changes a cell, if there is one at `path`.
     pub fn update<T>(&mut self, model: &Model, path: &Path, change: impl FnOnce(&mut Value) -> T) -> Option<T> {
-        let whole = Arc::make_mut(&mut self.values[path.attribute.0 as usize]);
+        let whole = Arc::make_mut(self.slot(path.attribute));
         let result = path.keys.iter().try_fold(&mut *whole, |value, key| key.get_mut(value)).map(change);
         values::normalise(&model.attributes[path.attribute].ty, whole);
         result
@@ -253,8 +260,11 @@ impl State {
 
     /// The attributes whose values are not those of `other`.
     pub fn differences<'s>(&'s self, other: &'s State) -> impl Iterator<Item = AttributeId> + 's {
-        let pairs = self.values.iter().zip(&other.values);
-        pairs.positions(|(ours, theirs)| ours != theirs).map(|at| AttributeId(at as u32))
+        let pairs = self.chunks.iter().zip(&other.chunks).enumerate();
+        pairs.filter(|(_, (ours, theirs))| !Arc::ptr_eq(ours, theirs)).flat_map(|(chunk, (ours, theirs))| {
+            let differing = ours.iter().zip(theirs.iter()).positions(|(ours, theirs)| ours != theirs);
+            differing.map(move |at| AttributeId::new(chunk * CHUNK + at))
+        })
     }
 
     pub fn count(&self, place: PlaceId) -> i32 {

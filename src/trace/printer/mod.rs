@@ -118,7 +118,8 @@ impl<'a> Printer<'a> {
         };
         let loose = self.pinned.keys().copied().filter(is_loose).collect_vec();
         let equations = loose.into_iter().filter_map(|cell| Some(cell.equals(self.pinned.remove(&cell)?)));
-        let rest = self.by_entries(Term::all(equations.chain([rest])));
+        let rest = Term::all(equations.chain([rest]));
+        let rest = self.by_entries(rest);
         let unused = Term::subterms([rest]).into_iter().filter_map(|slot| Some((slot, self.blank_if_unused(slot)?)));
         Substitution::new(unused).apply(rest)
     }
@@ -126,7 +127,9 @@ impl<'a> Printer<'a> {
     /// `formula` with each equation of tables as one of their entries, which often frees it of a quantifier.
     fn by_entries(&self, formula: Term) -> Term {
         let equations = Term::subterms([formula]).into_iter().filter_map(|part| match (part.op(), part.args()) {
-            (Op::Equal, &[left, right]) if matches!(left.sort(), Sort::Table(_)) => Some((part, self.pointwise(left, right))),
+            (Op::Equal, &[left, right]) if matches!(left.sort(), Sort::Table(_)) => {
+                Some((part, self.pointwise(left, right)))
+            }
             _ => None,
         });
         match Substitution::new(equations).apply(formula) {
