@@ -105,6 +105,11 @@ impl Budget {
         }
     }
 
+    /// This budget if it has a time limit, and else one that ends after `default` from now.
+    pub fn or_within(&self, default: Duration) -> Budget {
+        self.slice(self.deadline.is_none().then_some(default), None)
+    }
+
     /// Ends this budget and its slices, from any thread.
     pub fn cancel(&self) {
         self.cancelled[self.cancelled.len() - 1].store(true, Relaxed);

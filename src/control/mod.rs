@@ -9,6 +9,7 @@ mod lanes;
 mod nodes;
 mod steps;
 
+pub(crate) use graph::{Graph, Hop, Reception};
 pub use lanes::Lanes;
 
 use crate::model::{Armed, Call, Diagnostic, EdgeId, Expr, MapId, Model, NodeId, NodeKind, Table, Value, ids};

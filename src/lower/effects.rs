@@ -114,14 +114,8 @@ impl Evaluator<'_> {
     }
 
     fn read_operands<'e>(&mut self, effect: &'e Effect) -> Option<(&'e Effect, Path, Vec<Term>)> {
-        let (target, operand) = match effect {
-            Effect::Assign { target, value } => (target, Some(value)),
-            Effect::Add { list, item, .. } => (list, Some(item)),
-            Effect::Remove { list, .. } => (list, None),
-            Effect::RemoveAt { list, position } => (list, Some(position)),
-            Effect::Formula(_) => return None,
-        };
-        Some((effect, self.path(target), operand.map_or(vec![], |operand| self.value(operand))))
+        let (target, operand) = effect.parts();
+        Some((effect, self.path(target?), operand.map_or(vec![], |operand| self.value(operand))))
     }
 
     fn path(&mut self, target: &Expr) -> Path {

@@ -63,6 +63,14 @@ impl Ways {
 impl Project {
     /// Each hazard once, in order. One that simplifies away is left out: it cannot happen.
     pub fn hazards(&self) -> Vec<(Hazard, Target)> {
+        let mut hazards: Vec<_> =
+            self.hazard_ways().0.into_iter().map(|(hazard, ways)| (hazard, Target::Any(ways))).collect();
+        hazards.push((Hazard::Deadlock, Target::Deadlock));
+        hazards.sort_by_key(|(hazard, _)| *hazard);
+        hazards
+    }
+
+    fn hazard_ways(&self) -> Ways {
         let mut ways = Ways::default();
         for (at, invariant) in self.model.invariants.iter().enumerate() {
             ways.check(
@@ -85,10 +93,14 @@ impl Project {
             let passage = &self.control.moves[transition.source].passage;
             self.check_ends(&mut ways, passage, Some(id), || (transition.guard, self.system.before(transition)));
         }
-        let mut hazards: Vec<_> = ways.0.into_iter().map(|(hazard, ways)| (hazard, Target::Any(ways))).collect();
-        hazards.push((Hazard::Deadlock, Target::Deadlock));
-        hazards.sort_by_key(|(hazard, _)| *hazard);
-        hazards
+        ways
+    }
+
+    /// The ways for a run to go beyond what is represented. If one is reached, nothing is proved unreachable.
+    pub fn blind_spots(&self) -> Target {
+        let is_blind = |hazard| matches!(hazard, Hazard::Limit(_) | Hazard::Fault { kind: FaultKind::Overflow(_), .. });
+        let ways = self.hazard_ways().0.into_iter().filter(|&(hazard, _)| is_blind(hazard));
+        Target::Any(ways.flat_map(|(_, ways)| ways).collect())
     }
 
     fn check_ends(

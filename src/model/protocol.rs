@@ -101,3 +101,16 @@ pub enum End {
     Head,
     Tail,
 }
+
+impl Effect {
+    /// What it writes, unless it is a formula, and the expression that it evaluates besides.
+    pub fn parts(&self) -> (Option<&Expr>, Option<&Expr>) {
+        match self {
+            Effect::Assign { target, value: operand }
+            | Effect::Add { list: target, item: operand, .. }
+            | Effect::RemoveAt { list: target, position: operand } => (Some(target), Some(operand)),
+            Effect::Remove { list, .. } => (Some(list), None),
+            Effect::Formula(formula) => (None, Some(formula)),
+        }
+    }
+}

@@ -1,5 +1,7 @@
 //! Every choice of some variables that can satisfy a condition, found without a solver.
 
+use rustc_hash::FxHashMap;
+
 use super::machine::{constant, range};
 use crate::formula::{Bounds, Linear, Op, Sort, Substitution, Term};
 use crate::lower::leaves;
@@ -63,6 +65,26 @@ impl<'a> Enumerator<'a> {
         }
         (low..=high).try_for_each(|value| assign(var, constant(var, value)))
     }
+}
+
+/// The term with each quantifier written out, unless one has more than `most` cases that matter.
+pub fn without_quantifiers(term: Term, most: usize) -> Option<Term> {
+    let inside = Term::subterms([term]);
+    if inside.iter().all(|part| *part.op() != Op::Forall) {
+        return Some(term);
+    }
+    let mut done: FxHashMap<Term, Term> = FxHashMap::default();
+    for part in inside {
+        let args: Vec<Term> = part.args().iter().map(|arg| done[arg]).collect();
+        let result = match part.op() {
+            Op::Forall => {
+                !Term::any(Enumerator::new(&args[..1], &[], most).solve(!args[1])?.into_iter().map(|(case, _)| case))
+            }
+            _ => part.with_args(&args),
+        };
+        done.insert(part, result);
+    }
+    Some(done[&term])
 }
 
 /// The one value of `var` that `literal` allows, as a term without it.

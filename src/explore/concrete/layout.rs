@@ -1,8 +1,9 @@
 //! Where each cell lies in the words of a packed state.
 
-use super::machine::{Machine, range};
+use super::machine::{Machine, Rule, constant, range};
 use super::reduce::Family;
-use crate::formula::{CellId, Term};
+use crate::formula::{CellId, Substitution, Term};
+use crate::lower::{Step, leaves};
 use crate::model::{Id, Table};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -71,6 +72,26 @@ impl Layout {
             }
         }
         Layout { words: used.len(), fields, blocks }
+    }
+
+    /// The value of each cell in `state`. One that is not stored has its value from this row of `Machine::initial`.
+    pub fn unpack(&self, row: &[Term], state: &[u64]) -> Vec<Term> {
+        let value = |(&first, field): (&Term, &Field)| match field.bits {
+            0 if first.is_ground() => first,
+            0 => leaves::any_value(first),
+            _ => constant(first, field.read(state)),
+        };
+        row.iter().zip(self.fields.iter()).map(value).collect()
+    }
+
+    /// The steps of a rule, with the values that their parameters have in `state`.
+    pub fn steps(&self, rule: &Rule, state: &[u64]) -> Vec<Step> {
+        let read = Term::variables(rule.steps.iter().flat_map(|step| step.params.iter().copied()));
+        let value = |var: Term| Some((var, constant(var, self.fields[var.cell()?].read(state))));
+        let mut values = Substitution::new(read.into_iter().filter_map(value));
+        let ground =
+            |step: &Step| Step { params: step.params.iter().map(|&param| values.apply(param)).collect(), ..*step };
+        rule.steps.iter().map(ground).collect()
     }
 
     /// Appends the states that a row of `Machine::initial` stands for.

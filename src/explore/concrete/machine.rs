@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::enumerate::Enumerator;
+use super::enumerate::{Enumerator, without_quantifiers};
 use crate::explore::Question;
 use crate::formula::{CellId, Op, Sort, Substitution, Term};
 use crate::lower::{Role, Step, System, Target, TransitionId};
@@ -19,9 +19,15 @@ pub struct Cheap {
     pub initial_states: usize,
 }
 
+impl Cheap {
+    pub const REDUCED: Cheap = Cheap { choices: 1 << 11, initial_states: 1 << 18 };
+    /// For callers that want the very states of the language's definition.
+    pub const UNREDUCED: Cheap = Cheap { choices: 1 << 16, initial_states: 1 << 24 };
+}
+
 #[derive(Clone, Debug)]
 pub struct Machine {
-    /// The variable of each cell of the system. A cell that no rule mentions is not stored.
+    /// The variable of each cell of the system.
     pub vars: Table<CellId, Term>,
     pub lanes: FxHashSet<CellId>,
     /// The initial states: each row with every value of each cell that it leaves as its variable.
@@ -62,7 +68,8 @@ impl Machine {
             let params =
                 transition.map_or(vec![], |id| system.transitions[id].params.iter().map(|param| param.var).collect());
             let steps = transition.map(|transition| Step { transition, params: params.clone() });
-            let rule = Rule { guard, effect, steps: steps.into_iter().collect() };
+            let rule =
+                Rule { guard: without_quantifiers(guard, cheap.choices)?, effect, steps: steps.into_iter().collect() };
             machine.rules.extend(rule.instances(&params, cheap.choices)?);
             (machine.rules.len() <= MAX_RULES).then_some(())
         };
@@ -86,10 +93,26 @@ impl Machine {
         Term::subterms(machine.rules.iter().flat_map(Rule::terms)).iter().all(plain).then_some(machine)
     }
 
-    /// The cells that some rule reads or writes, in order.
+    /// None if the initial states are too many to list.
+    pub fn starts_cheaply(&self, cheap: Cheap) -> Option<()> {
+        let mut free = self.initial.iter().take(1).flatten().filter(|value| !value.is_ground());
+        let count = free.try_fold(self.initial.len(), |count, &var| {
+            let (low, high) = range(var)?;
+            count.checked_mul(usize::try_from(high.checked_sub(low)?).ok()?.checked_add(1)?)
+        });
+        (count? <= cheap.initial_states).then_some(())
+    }
+
+    /// The cells that some rule reads or writes, or that can start with several values, in order.
     pub fn stored(&self) -> Vec<CellId> {
         let read = Term::variables(self.rules.iter().flat_map(Rule::terms)).into_iter().filter_map(Term::cell);
-        read.chain(self.rules.iter().flat_map(|rule| rule.writes().iter().map(|&(cell, _)| cell)))
+        let differs = |cell: &CellId| {
+            self.initial
+                .iter()
+                .any(|row| !row[cell.index()].is_ground() || row[cell.index()] != self.initial[0][cell.index()])
+        };
+        read.chain(self.vars.ids().filter(differs))
+            .chain(self.rules.iter().flat_map(|rule| rule.writes().iter().map(|&(cell, _)| cell)))
             .sorted()
             .dedup()
             .collect()
@@ -205,12 +228,8 @@ pub fn constant(var: Term, value: i128) -> Term {
 fn initial_rows(system: &System, most: usize) -> Option<Vec<Vec<Term>>> {
     let row = system.cells.iter().map(|cell| cell.initial.unwrap_or(cell.var)).collect_vec();
     let assumed = Term::variables([system.assumption]);
-    let mut free = row.iter().filter(|value| !value.is_ground() && assumed.binary_search(value).is_err());
-    let each = free.try_fold(1usize, |count, &var| {
-        let (low, high) = range(var)?;
-        count.checked_mul(usize::try_from(high.checked_sub(low)?).ok()?.checked_add(1)?).filter(|&count| count <= most)
-    })?;
-    let solutions = Enumerator::new(&assumed, &assumed, (most / each).min(MAX_RULES)).solve(system.assumption)?;
+    let solutions = Enumerator::new(&assumed, &assumed, most.min(MAX_RULES))
+        .solve(without_quantifiers(system.assumption, most)?)?;
     let fill = |(rest, values): (Term, Vec<Term>)| {
         let mut row = row.clone();
         assumed.iter().zip(values).try_for_each(|(var, value)| var.cell().map(|cell| row[cell.index()] = value))?;

@@ -1,17 +1,20 @@
 //! The search of packed states, for data that is cheap to enumerate. It never calls the solver.
 
 mod enumerate;
+mod graph;
 mod kernel;
 mod layers;
 mod layout;
 mod machine;
 mod memory;
+mod piling;
 mod ranges;
 mod reduce;
 mod retrace;
 mod search;
 mod store;
 
+pub use graph::StateGraph;
 pub use reduce::Reductions;
 
 use std::sync::Arc;
@@ -64,7 +67,7 @@ pub fn search(system: &System, question: &Question, options: &Options, budget: &
     let reductions = if options.reduce { Reductions::ALL } else { Reductions::NONE };
     let Some(seed) = options.sample else {
         let settings = Settings { reductions, checkpoint: options.checkpoint.clone(), ..Settings::default() };
-        return search_with(system, question, &settings, budget);
+        return piling::search(system, question, &settings, budget);
     };
     let mut width = FIRST_SAMPLE_WIDTH;
     loop {
@@ -83,13 +86,10 @@ pub fn search(system: &System, question: &Question, options: &Options, budget: &
 }
 
 pub fn search_with(system: &System, question: &Question, settings: &Settings, budget: &Budget) -> Option<Answers> {
-    // Without reductions the caller wants the states of the definition, so more of them are enumerated.
-    let cheap = match settings.reductions {
-        Reductions::NONE => Cheap { choices: 1 << 16, initial_states: 1 << 24 },
-        _ => Cheap { choices: 1 << 11, initial_states: 1 << 18 },
-    };
+    let cheap = if settings.reductions == Reductions::NONE { Cheap::UNREDUCED } else { Cheap::REDUCED };
     let mut methods = vec!["enumeration of states".to_string()];
     let mut machine = settings.reductions.machine(system, question, cheap, &mut methods)?;
+    machine.starts_cheaply(cheap)?;
     let all = |answer: Answer| Answers { each: vec![answer; question.targets.len()], ..Answers::default() };
     if machine.initial.is_empty() {
         return Some(Answers { methods, ..all(Answer::Unreachable) });
@@ -115,9 +115,7 @@ fn widening_search(
     let mut widenings = settings.checkpoint.as_deref().map_or(Ok(vec![]), search::widenings)?;
     loop {
         if !widenings.is_empty() {
-            narrow = ranges
-                .apply(machine, &widenings)
-                .ok_or_else(|| Stop::Undecided("an integer grew too large to enumerate".into()))?;
+            narrow = ranges.apply(machine, &widenings).ok_or_else(ranges::too_large)?;
         }
         let families = settings.reductions.families(&narrow);
         let layout = Layout::new(&narrow, &families);

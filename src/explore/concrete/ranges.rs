@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::layout::bits;
 use super::machine::{Effect, Machine, Rule, constant, range};
+use crate::budget::Stop;
 use crate::formula::{Bounds, CellId, Name, Op, Sort, Term};
 use crate::model::Id;
 
@@ -134,6 +135,10 @@ impl Ranges {
         let terms = Term::subterms(narrow.rules.iter().flat_map(Rule::terms));
         terms.into_iter().all(|term| range(term).is_some_and(fits)).then_some(narrow)
     }
+}
+
+pub fn too_large() -> Stop {
+    Stop::Undecided("an integer grew too large to enumerate".into())
 }
 
 fn fits((low, high): (i128, i128)) -> bool {

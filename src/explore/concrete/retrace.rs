@@ -7,10 +7,8 @@ use rustc_hash::FxHashMap;
 use super::kernel::{Event, Output, Program};
 use super::layers::{Expander, Kernels, Layers};
 use super::layout::Layout;
-use super::machine::{Effect, Machine, Rule, constant};
-use crate::formula::{Substitution, Term};
-use crate::lower::{Run, Step, leaves};
-use crate::model::Id;
+use super::machine::{Effect, Machine};
+use crate::lower::Run;
 
 /// The least state of the first layer that meets a target.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -113,12 +111,7 @@ impl Retracer<'_> {
             Some((row, states.chunks(self.layout.words).find(|state| stands_for(first, state))?.to_vec()))
         });
         let (row, mut state) = start.expect("a path starts with an initial state");
-        let value = |(cell, &value): (usize, &Term)| match self.layout.fields[Id::new(cell)] {
-            _ if value.is_ground() => value,
-            field if field.bits == 0 => leaves::any_value(value),
-            field => constant(value, field.read(&state)),
-        };
-        let mut run = Run { initial: row.iter().enumerate().map(value).collect(), steps: vec![] };
+        let mut run = Run { initial: self.layout.unpack(row, &state), steps: vec![] };
         for stored in path {
             let mut best: Option<((usize, usize), Vec<u64>)> = None;
             self.program.interpret(&state, &mut self.scratch, &mut |event| {
@@ -129,7 +122,7 @@ impl Retracer<'_> {
                 }
             });
             let ((_, rule), next) = best.expect("a path follows the rules");
-            run.steps.extend(self.steps(&self.machine.rules[rule], &state));
+            run.steps.extend(self.layout.steps(&self.machine.rules[rule], &state));
             state = next;
         }
         let mut met = vec![];
@@ -140,16 +133,7 @@ impl Retracer<'_> {
             }
         });
         let (_, rule) = met.into_iter().min().expect("a path ends at its target");
-        run.steps.extend(self.steps(&self.machine.rules[rule], &state));
+        run.steps.extend(self.layout.steps(&self.machine.rules[rule], &state));
         run
-    }
-
-    fn steps(&self, rule: &Rule, state: &[u64]) -> Vec<Step> {
-        let read = Term::variables(rule.steps.iter().flat_map(|step| step.params.iter().copied()));
-        let value = |var: Term| Some((var, constant(var, self.layout.fields[var.cell()?].read(state))));
-        let mut values = Substitution::new(read.into_iter().filter_map(value));
-        let ground =
-            |step: &Step| Step { params: step.params.iter().map(|&param| values.apply(param)).collect(), ..*step };
-        rule.steps.iter().map(ground).collect()
     }
 }
