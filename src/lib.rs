@@ -10,6 +10,7 @@ pub mod feature;
 pub mod formula;
 pub mod import;
 pub mod lint;
+pub mod liveness;
 pub mod load;
 pub mod lower;
 pub mod model;

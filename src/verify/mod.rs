@@ -2,6 +2,7 @@
 
 mod document;
 mod findings;
+mod responses;
 mod text;
 mod walk;
 
@@ -59,7 +60,9 @@ fn some_state() -> (Target, Purpose) {
 
 pub fn verify(project: &Project, options: &Options, budget: &Budget) -> Report {
     let inquiry = Inquiry::new(project, options);
-    inquiry.report(&prove::decide(&project.system, &inquiry.question, &options.search, budget), budget)
+    let mut report = inquiry.report(&prove::decide(&project.system, &inquiry.question, &options.search, budget), budget);
+    responses::check(project, options, budget, &mut report);
+    report
 }
 
 /// The question that verifies a project, and what its answers mean.

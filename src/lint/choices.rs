@@ -1,0 +1,85 @@
+//! Consistency and completeness: at a choice, one alternative should apply, and only one.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Check, Linter, for_some_choice, in_state};
+use crate::budget::Stop;
+use crate::control::{InstanceId, Move, Origin, PlaceId, Via};
+use crate::formula::Term;
+use crate::lower::Project;
+use crate::model::{Guard, NodeKind, Span};
+
+/// A branch of an OR-fork, or a plug-in of a stub.
+struct Alternative {
+    name: String,
+    span: Span,
+    /// The states in which it applies, by steps that must be taken.
+    applies: Vec<Term>,
+}
+
+pub fn check(linter: &mut Linter) -> Result<(), Stop> {
+    let Project { model, control, cells, system } = linter.project;
+    let by_place = system.transitions.iter().into_group_map_by(|transition| control.moves[transition.source].from);
+    for (place, transitions) in by_place.into_iter().sorted_by_key(|(place, _)| *place) {
+        let node = control.node_at(model, place);
+        let generated = node.generated || model.maps[control.instances[control.places[place].instance].map].generated;
+        if generated || !matches!(node.kind, NodeKind::OrFork | NodeKind::Stub { .. }) {
+            continue;
+        }
+        let mut alternatives: BTreeMap<Via, Alternative> = BTreeMap::new();
+        for transition in transitions.iter().filter(|transition| !transition.optional) {
+            for (via, name, span) in taken(linter, place, &control.moves[transition.source]) {
+                let alternative = alternatives.entry(via).or_insert(Alternative { name, span, applies: vec![] });
+                alternative.applies.push(for_some_choice(transition, transition.guard));
+            }
+        }
+        for [a, b] in alternatives.values().array_combinations() {
+            let [one, other] = [a, b].map(|alternative| Term::any(alternative.applies.iter().copied()));
+            // Alternatives with no condition at all are a free choice, and meant as one.
+            if Term::variables([one, other]).into_iter().any(|variable| linter.is_data(variable)) {
+                let message = || format!("at {}, both {} and {} apply", node.title(), a.name, b.name);
+                linter.suspect(Check::Consistency, vec![a.span, b.span], in_state(one & other), message)?;
+            }
+        }
+        if !control.is_idle(model, place) {
+            let applies =
+                Term::any(transitions.iter().map(|transition| for_some_choice(transition, transition.enabled())));
+            let message = || format!("at {}, no alternative applies", node.title());
+            linter.suspect(Check::Completeness, vec![node.span], in_state(cells.marked(place) & !applies), message)?;
+        }
+    }
+    Ok(())
+}
+
+/// The alternatives of the choice at `place` that a move takes, each with its name and source.
+fn taken(linter: &Linter, place: PlaceId, step: &Move) -> Vec<(Via, String, Span)> {
+    let Project { model, control, .. } = linter.project;
+    let here = control.places[place];
+    let map = &model.maps[control.instances[here.instance].map];
+    let plugin = |instance: InstanceId| match (&control.instances[instance].origin, &map.nodes[here.node].kind) {
+        (&Origin::Plugin { parent, stub, plugin }, NodeKind::Stub { plugins, .. })
+            if (parent, stub) == (here.instance, here.node) =>
+        {
+            matches!(plugins[plugin].guard, Guard::When(_)).then(|| &plugins[plugin])
+        }
+        _ => None,
+    };
+    let named = |&via: &Via| match via {
+        Via::Edge(instance, edge) if instance == here.instance && map.edges[edge].from == here.node => {
+            let (edge, is_fork) = (&map.edges[edge], matches!(map.nodes[here.node].kind, NodeKind::OrFork));
+            let (name, span) = match (&edge.guard, linter.protocol(step)) {
+                (Guard::When(guard), _) => (format!("`[{}]`", model.show(guard)), guard.span),
+                (Guard::Always, Some((name, span))) if matches!(map.nodes[edge.to].kind, NodeKind::Do { .. }) => {
+                    (name.into(), span)
+                }
+                _ => (format!("the branch to {}", map.nodes[edge.to].title()), edge.span),
+            };
+            is_fork.then_some((via, name, span))
+        }
+        Via::Enter(instance) => plugin(instance).map(|plugin| (via, model.maps[plugin.map].name.clone(), plugin.span)),
+        _ => None,
+    };
+    step.passage.via.iter().filter_map(named).collect()
+}
