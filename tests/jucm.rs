@@ -136,6 +136,14 @@ fn a_timeout_path_with_a_true_condition_is_taken_at_once() {
 }
 
 #[test]
+fn the_first_timer_to_be_blocked_since_a_token_moved_times_out_first() {
+    let timer = |n| format!("path start:s{n} timer:t{n} end:e{n}\n path t{n} do:late{n} end:x{n} :: false");
+    let timers = format!("map M\n {}\n {}\n path start:z end:y", timer(1), timer(2));
+    passes(&format!("{timers}\n scenario one >s1 >s2"), "late2 late1 | x2 x1");
+    passes(&format!("{timers}\n scenario one >s1 >s2 >z"), "late1 late2 | y x1 x2");
+}
+
+#[test]
 fn a_trigger_after_a_fork_finds_the_token_of_a_later_branch() {
     passes(
         "map M\n path start:s and:f end:x connect:c\n path f do:a wait:w do:b end:e\n path c w\n scenario one >s",
@@ -332,7 +340,8 @@ fn sloppy_files_load_with_a_warning_that_names_the_place() {
             "`p`, first used at responsibility \"a\" (id a) in map \"M\", is not declared; it is taken as a variable that holds a boolean",
         ),
         ("map M\n path start:s stub:p end:e\n set p name=", "unnamed stub (id p) in map \"M\" has no plug-in"),
-        ("map M\n path start:s do:r", "responsibility \"r\" (id r) in map \"M\" has no way out"),
+        ("var n\n map M\n path start:s end:e\n scenario one n=7 >s", "scenario \"one\" (id one) will fail"),
+("map M\n path start:s do:r", "responsibility \"r\" (id r) in map \"M\" has no way out"),
         ("map M\n path start:s do:r gone", "a connection out of responsibility \"r\" (id r) in map \"M\" is loose"),
         (
             "map M\n path start:s stub:p end:e\n bind p P\n map P\n path start:a do:r end:b",

@@ -55,11 +55,11 @@ fn start_points_fire_in_order_and_parameters_are_least() {
     let outcome = check(
         CALL,
         "init credit := 10 start Call.dial, Call.answer end Call.connected post credit == 7",
-        "passed: reserve, talk | answered, connected",
+        "passed: reserve, talk | connected, answered",
         &[],
     );
     assert_eq!(outcome["variables"], json!({ "credit": 7, "spare": null, "tries": 0 }));
-    assert_eq!(outcome["end_points"][1], json!({ "name": "connected", "id": "Call.connected" }));
+    assert_eq!(outcome["end_points"][0], json!({ "name": "connected", "id": "Call.connected" }));
     check(
         CALL,
         "init credit := 10 start Call.answer, Call.dial",
@@ -220,8 +220,22 @@ fn scenarios_are_exported_like_tests() {
     assert_eq!((exported.code, names(&suite["tests"])), (1, "long call".into()));
     assert_eq!(suite["tests"][0]["trace"]["initial"]["credit"], 10);
     assert!(exported.stderr.contains("\"wrong\" did not pass"));
+    sandbox.write("suite.json", &exported.stdout);
+    assert!(sandbox.run(&["replay", "call.ucm", "suite.json"]).stdout.contains("1 of 1 tests fit"));
     assert!(run(&["--format", "gherkin"]).stdout.contains("Request"));
     assert!(run(&["--format", "junit"]).stdout.contains("failures=\"1\""));
     assert_eq!(run(&["--scenario", "long call"]).code, 0);
     assert!(run(&["--scenario", "short"]).stderr.contains("the model has `long call`, `wrong`"));
+}
+
+#[test]
+fn exported_scenarios_keep_their_own_messages() {
+    let model = "actor A  component B  map M {
+          start s -> do yes by B { B -> A: Yes } -> end e
+          start t -> do no by B { B -> A: No } -> end f
+        }
+        scenario first { start M.s }  scenario second { start M.t }";
+    let text = run_on(model, &["scenarios", "--format", "gherkin"]).stdout;
+    let (first, second) = text.split_once("second").unwrap();
+    assert!(first.contains("sends Yes") && second.contains("sends No") && !second.contains("Yes"), "{text}");
 }

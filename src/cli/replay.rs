@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let (outcome, document, lines) = if text.trim_start().starts_with('{') {
         let suite = parse_suite(&text, &args.record)?;
         let broken = args.search.run(|budget, _| {
-            let broken = suite::replay(&project, &suite, budget);
+            let broken = crate::scenario::replay(&project, &suite, budget);
             Ok(if broken.is_empty() { Ok(broken) } else { budget.check().map(|()| broken) })
         })?;
         match broken {

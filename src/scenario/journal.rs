@@ -64,7 +64,7 @@ impl Journal {
                 {
                     self.responsibilities.push((map, id));
                 }
-                NodeKind::End { .. } => self.ends.push((map, id)),
+
                 &NodeKind::Trigger(target) => {
                     let is_its = |&(place, _): &(PlaceId, i32)| {
                         let place = control.places[place];
@@ -82,6 +82,10 @@ impl Journal {
                 _ => {}
             }
         }
+    }
+
+    pub fn reach(&mut self, model: &Model, map: MapId, end: NodeId) {
+        self.ends.extend((!model.maps[map].nodes[end].generated).then_some((map, end)));
     }
 
     /// Looks for hazards in the state or, before it is taken, in a step.

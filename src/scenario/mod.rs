@@ -21,11 +21,14 @@ use crate::budget::Budget;
 use crate::lower::Project;
 use crate::model::{Diagnostic, MapId, Model, NodeId, NodeKind, Scenario};
 use crate::solver::Solver;
-use crate::suite::{self, Suite};
+use crate::suite::{self, Broken, Suite, Test};
 use crate::verify::{self, Verdict};
 use coverage::Item;
 use run::Performance;
 use stage::{Setting, Stage};
+
+/// What marks a suite as exported scenarios.
+const CRITERION: &str = "scenarios";
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -119,24 +122,24 @@ impl Runs<'_> {
     pub fn suite(&self, options: &suite::Options, budget: &Budget) -> Result<Suite, Error> {
         let model = &self.project.model;
         let items = coverage::items(model);
+        let mut messages = IndexSet::new();
         let mut all = suite::from_runs(self.project, vec![], options, budget)?;
         for (scenario, stage, played) in &self.runs {
             let Some(run) = played.run.clone().filter(|_| played.journal.verdict() == Verdict::Holds) else { continue };
             let covers = names(model, items.intersection(&played.journal.covered));
             let given = suite::Given { name: scenario.name.clone(), run, covers };
             let one = suite::from_runs(&self.stages[*stage].project, vec![given], options, budget)?;
-            all.tests.extend(one.tests);
+            all.tests.extend(one.tests.into_iter().map(|test| suite::renumbered(test, &one.messages, &mut messages)));
             all.agents.extend(one.agents.into_iter().filter(|agent| !all.agents.contains(agent)).collect_vec());
-            all.messages
-                .extend(one.messages.into_iter().filter(|message| !all.messages.contains(message)).collect_vec());
         }
+        all.messages = messages.into_iter().collect();
         let tested: IndexSet<&String> = all.tests.iter().flat_map(|test| &test.covers).collect();
         let (covered, undecided): (Vec<_>, Vec<_>) =
             names(model, &items).into_iter().partition(|item| tested.contains(item));
         let reasons = undecided.iter().map(|item| (item.clone(), "no scenario that passes covers it".into())).collect();
         Ok(Suite {
             coverage: suite::Coverage { covered, unreachable: vec![], undecided, reasons },
-            criteria: vec!["scenarios".into()],
+            criteria: vec![CRITERION.into()],
             ..all
         })
     }
@@ -145,6 +148,24 @@ impl Runs<'_> {
         let is_covered = |item: &Item| self.runs.iter().any(|(_, _, played)| played.journal.covered.contains(item));
         coverage::items(&self.project.model).into_iter().partition(is_covered)
     }
+}
+
+/// The tests that are no runs of the model. An exported scenario is replayed with that scenario's start points.
+pub fn replay(project: &Project, suite: &Suite, budget: &Budget) -> Vec<Broken> {
+    if suite.criteria != [CRITERION] {
+        return suite::replay(project, suite, budget);
+    }
+    let model = &project.model;
+    let replay = |test: &Test| {
+        let scenario = model.scenarios.iter().find(|scenario| scenario.name == test.name);
+        match scenario.and_then(|scenario| Stage::new(model, &Setting::of(model, scenario)).ok()) {
+            Some(stage) => {
+                suite::replay(&stage.project, &Suite { tests: vec![test.clone()], ..Suite::new("") }, budget)
+            }
+            None => vec![Broken { name: test.name.clone(), step: 0, reason: "the model has no such scenario".into() }],
+        }
+    };
+    suite.tests.iter().flat_map(replay).collect()
 }
 
 fn title(scenario: &Scenario) -> &String {

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::agenda::{Agenda, Task};
+use super::agenda::{Agenda, Turn};
 use super::journal::Journal;
 use super::stage::Stage;
 use super::state::State;
@@ -72,7 +72,7 @@ pub fn perform(stage: &Stage, scenario: &Scenario, preferred: &[(AttributeId, Va
     for &(map, edge) in &scenario.choices {
         choices.entry((map, project.model.maps[map].edges[edge].from)).or_default().push_back(edge);
     }
-    let (given, agenda) = (state.known(), Agenda::new(&project.model, &project.control, stage.entries.len()));
+    let (given, agenda) = (state.known(), Agenda::new(stage, scenario.merge));
     let mut runner = Runner { stage, scenario, solver, state, agenda, journal, choices, visits: FxHashMap::default() };
     if let Err(stop) = runner.run() {
         runner.journal.doubt(stop.to_string());
@@ -112,18 +112,12 @@ impl<'p> Runner<'p> {
         self.journal.watch(self.stage, &mut self.state, None, self.solver)?;
         while !self.journal.is_halted {
             self.solver.budget().check()?;
-            match self.agenda.ready.pop() {
-                Some(Task::Launch(entry)) => self.launch(entry)?,
-                Some(Task::Visit(place)) => {
-                    if self.scenario.merge {
-                        self.agenda.unblock(place);
-                    }
-                    self.visit(place)?;
-                }
-                Some(Task::Release(triggers)) => {
-                    self.agenda.unblock(triggers).map_or(Ok(()), |place| self.visit(place))?
-                }
-                None if self.retry()? => {}
+            match self.agenda.next_turn() {
+                Some(Turn::Launch(entry)) => self.launch(entry)?,
+                Some(Turn::Token(place)) if self.advance(place, Urgency::Prompt)? => {}
+                Some(Turn::Token(place)) => self.agenda.block(place),
+                Some(Turn::End(map, end)) => self.journal.reach(&project.model, map, end),
+                None if self.resolve()? => {}
                 None => {
                     let blocked = self.agenda.blocked.iter().copied().collect_vec();
                     self.journal.close(project, self.scenario, &blocked);
@@ -140,15 +134,8 @@ impl<'p> Runner<'p> {
         Ok(())
     }
 
-    fn visit(&mut self, place: PlaceId) -> Result<(), Stop> {
-        if !self.advance(place, Urgency::Prompt)? {
-            self.agenda.blocked.push_back(place);
-        }
-        Ok(())
-    }
-
-    /// Moves the first blocked token that can move; those before it go to the back of the queue.
-    fn retry(&mut self) -> Result<bool, Stop> {
+    /// With all tokens blocked, moves the first of those that have the most urgent move.
+    fn resolve(&mut self) -> Result<bool, Stop> {
         let project = &self.stage.project;
         let is_short = !self.journal.missing(self.scenario).is_empty();
         let is_busy = self.agenda.blocked.iter().any(|&place| !project.control.is_idle(&project.model, place));
@@ -159,12 +146,11 @@ impl<'p> Runner<'p> {
             (Urgency::Optional, is_short),
         ];
         for (urgency, _) in allowed.into_iter().filter(|(_, allowed)| *allowed) {
-            for _ in 0..self.agenda.blocked.len() {
-                let place = self.agenda.blocked.pop_front().expect("the queue keeps its length");
-                if self.advance(place, urgency)? {
+            for at in 0..self.agenda.blocked.len() {
+                if self.advance(self.agenda.blocked[at], urgency)? {
+                    self.agenda.blocked.remove(at);
                     return Ok(true);
                 }
-                self.agenda.blocked.push_back(place);
             }
         }
         Ok(false)
@@ -187,13 +173,11 @@ impl<'p> Runner<'p> {
         } else {
             Vec::from_iter(instances.min_by_key(rank))
         };
-        let below = self.agenda.ready.len();
-        for instance in chosen {
-            let above = self.agenda.ready.split_off(below);
+        // The last to be launched is the first to go on.
+        for instance in chosen.into_iter().rev() {
             let launches =
                 entry.launches.iter().filter(|launch| launch.0 == instance).map(|launch| launch.1).collect_vec();
             self.take_first(&launches)?;
-            self.agenda.ready.extend(above);
         }
         Ok(())
     }
@@ -242,14 +226,8 @@ impl<'p> Runner<'p> {
         for via in &step.passage.via {
             match *via {
                 Via::Leave(instance, node) => {
-                    ranks.extend(
-                        step.passage
-                            .via
-                            .iter()
-                            .position(|&via| via == Via::Arrive(instance, node))
-                            .filter(|_| !ranks.is_empty())
-                            .map(|at| -(at as i64)),
-                    );
+                    let arrival = step.passage.via.iter().position(|&via| via == Via::Arrive(instance, node));
+                    ranks.extend(arrival.filter(|_| !ranks.is_empty()).map(|at| -(at as i64)));
                     leaving = true;
                 }
                 Via::Edge(..) => {

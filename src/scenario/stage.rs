@@ -7,7 +7,7 @@ use petgraph::graphmap::DiGraphMap;
 use petgraph::visit::{Dfs, Walker};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::control::{InstanceId, MoveId, PlaceId, Via};
+use crate::control::{InstanceId, MoveId, Place, PlaceId, Via};
 use crate::lower::{Hazard, Project, Target, TransitionId, Way};
 use crate::model::{Armed, AttributeId, Call, Diagnostic, Map, MapId, Model, NodeId, NodeKind, Scenario, Table};
 use crate::syntax::build;
@@ -23,6 +23,7 @@ pub struct Setting {
 pub struct Stage {
     pub project: Project,
     pub entries: Vec<Entry>,
+    pub places: FxHashMap<Place, PlaceId>,
     /// The moves of a token at each place, but for launches.
     pub moves: Table<PlaceId, Vec<MoveId>>,
     /// The ways to each hazard but deadlock: first those about a state, then those of each transition.
@@ -78,7 +79,8 @@ impl Stage {
             Target::Any(ways) => ways.into_iter().map(|way| (way.step, (hazard, way))).collect(),
             Target::Deadlock => vec![],
         });
-        Ok(Stage { hazards: ways.into_group_map().into_iter().collect(), project, entries, moves })
+        let places = control.places.entries().map(|(id, &place)| (place, id)).collect();
+        Ok(Stage { places, hazards: ways.into_group_map().into_iter().collect(), project, entries, moves })
     }
 
     /// Whether some step starts this plug-in.

@@ -80,7 +80,7 @@ pub(super) fn assemble(spaces: &Spaces, runs: Vec<Given>, options: &Options) -> 
 }
 
 /// `test`, whose tree counts messages among `own`, counting them among `all`, which gains those that it lacks.
-pub(super) fn renumbered(mut test: Test, own: &[Signature], all: &mut IndexSet<Signature>) -> Test {
+pub fn renumbered(mut test: Test, own: &[Signature], all: &mut IndexSet<Signature>) -> Test {
     let mut renumber = |message: &mut usize| *message = all.insert_full(own[*message].clone()).0;
     for node in &mut test.tree {
         match node {

@@ -26,7 +26,7 @@ mod tester;
 mod tour;
 mod tree;
 
-pub use assemble::{Given, from_runs};
+pub use assemble::{Given, from_runs, renumbered};
 pub use document::*;
 pub use generate::generate;
 pub use log::{Fit, Logged, read_log, replay_log};

@@ -169,8 +169,11 @@ impl<'a> Reader<'a> {
                 other => Err(format!("has the type `{other}`, which is not boolean, integer or enumeration")),
             };
             let sort = sort.unwrap_or_else(|fault| {
-                self.out.error(identity.line, format!("{} {fault}", identity.describe("variable")));
-                Sort::Bool
+                self.out.warn(
+                    identity.line,
+                    format!("{} {fault}; it is taken as an integer", identity.describe("variable")),
+                );
+                Sort::Int
             });
             self.doc.variables.push(Variable { identity, sort });
         }

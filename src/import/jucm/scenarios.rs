@@ -47,7 +47,11 @@ pub fn write(doc: &Document, data: &mut Data, maps: &Table<MapId, String>, out: 
         for (line, clause) in clauses {
             match clause {
                 Ok(clause) => out.write(line, format!("  {clause}")),
-                Err(fault) => out.error(line, format!("{}: {fault}", identity.describe("scenario"))),
+                Err(fault) => {
+                    // The fault is this scenario's alone: it fails, and the rest of the file stays usable.
+                    out.warn(line, format!("{} will fail, since {fault}", identity.describe("scenario")));
+                    out.write(line, format!("  pre false // {fault}"));
+                }
             }
         }
         out.write(identity.line, "}");
