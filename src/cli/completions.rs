@@ -1,10 +1,17 @@
 //! `ucmtrace completions`.
 
-use super::Outcome;
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::{Command, Outcome, output};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    shell: clap_complete::Shell,
+}
 
-pub fn run(_args: Args) -> anyhow::Result<Outcome> {
-    anyhow::bail!("this command is not available")
+pub fn run(args: Args) -> Result<Outcome> {
+    let mut script = vec![];
+    clap_complete::generate(args.shell, &mut Command::command(), "ucmtrace", &mut script);
+    output::print(script).map(|()| Outcome::Holds)
 }

@@ -9,6 +9,7 @@ mod fmt;
 mod formats;
 mod init;
 mod lint;
+mod long_run;
 mod lts;
 mod man;
 mod merge;
@@ -77,6 +78,7 @@ enum Outcome {
 }
 
 pub fn main() -> ExitCode {
+    crate::batch::become_job();
     session::main(run)
 }
 

@@ -101,7 +101,7 @@ fn parse_define(text: &str) -> Result<(String, String), &'static str> {
     parts.filter(|(name, value)| !name.is_empty() && !value.is_empty()).ok_or("write it as NAME=VALUE")
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or("write a number of seconds, such as 60 or 0.5")
 }

@@ -124,7 +124,7 @@ pub fn search<T: Send>(threads: Option<usize>, budget: &Budget, work: impl FnOnc
 }
 
 /// The first Ctrl-C ends the search with what it has found; a second one ends the program.
-fn cancel_on_interrupt(budget: Budget) {
+pub fn cancel_on_interrupt(budget: Budget) {
     let pressed = AtomicBool::new(false);
     let installed = ctrlc::set_handler(move || match pressed.swap(true, Relaxed) {
         false => budget.cancel(),

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::formats::FormatArgs;
+use super::long_run::LongRunArgs;
 use super::options::{ModelArgs, SearchArgs};
 use super::{Outcome, output};
 use crate::budget::Budget;
@@ -27,6 +28,8 @@ pub struct Args {
     formats: FormatArgs,
     #[command(flatten)]
     search: SearchArgs,
+    #[command(flatten)]
+    long_run: LongRunArgs,
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
@@ -39,8 +42,9 @@ pub fn run(args: Args) -> Result<Outcome> {
     let project = args.model.project()?;
     let detail = if args.json { Detail::Full } else { Detail::Story };
     let (report, written) = args.search.run(|budget, search| {
-        let report =
-            verify::verify(&project, &verify::Options { all: args.all, search: search.clone(), detail }, budget);
+        let mut options = verify::Options { all: args.all, search: search.clone(), detail };
+        args.long_run.apply(&project.model, &mut options)?;
+        let report = verify::verify(&project, &options, budget);
         let written = export(&args, &project, &report);
         Ok((report, written))
     })?;
@@ -48,11 +52,11 @@ pub fn run(args: Args) -> Result<Outcome> {
     if args.json {
         output::print_json(&report)?;
     } else if takers == 0 {
-        let findings: String = report.findings.iter().map(|finding| verify::tell(finding) + "\n").collect();
-        output::print(findings + &verify::summary(&report))?;
+        output::print(report.to_string())?;
     } else {
         output::note(verify::summary(&report).trim_end());
     }
+    args.long_run.tidy(&report, args.all);
     written.map(|()| report.verdict.into())
 }
 

@@ -15,6 +15,7 @@ mod walk;
 
 use std::path::Path;
 
+pub(crate) use sheets::Sheet;
 pub use template::render_template;
 
 use crate::suite::{Suite, Test};

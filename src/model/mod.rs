@@ -49,6 +49,21 @@ pub struct Model {
     pub unsupported: Vec<(String, Span)>,
 }
 
+impl Model {
+    /// A hash of the text and the constants. White space does not count.
+    pub fn fingerprint(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        let constants: Vec<String> =
+            self.constants.iter().map(|(name, ty, value)| format!("{name}={}", ty.show(value))).collect();
+        let words =
+            self.sources.iter().flat_map(|source| source.text.trim_start_matches('\u{feff}').split_whitespace());
+        words
+            .chain(constants.iter().map(String::as_str))
+            .for_each(|word| _ = hasher.update(word.as_bytes()).update(b" "));
+        hasher.finalize().to_hex()[..16].to_owned()
+    }
+}
+
 /// A component or an actor.
 #[derive(Clone, Debug)]
 pub struct Agent {

@@ -62,7 +62,7 @@ pub(super) fn assemble(spaces: &Spaces, runs: Vec<Given>, options: &Options) -> 
     };
     let tests: Vec<(Test, Vec<Signature>)> =
         runs.into_par_iter().map_init(|| Printer::new(project), test).collect::<Result<_, _>>()?;
-    let mut suite = Suite { fingerprint: fingerprint(model), seed: options.seed, ..Suite::new(name(model)) };
+    let mut suite = Suite { fingerprint: model.fingerprint(), seed: options.seed, ..Suite::new(name(model)) };
     let mut messages = IndexSet::new();
     suite.tests = tests.into_iter().map(|(test, own)| renumbered(test, &own, &mut messages)).collect();
     suite.messages = messages.into_iter().collect();
@@ -97,9 +97,3 @@ fn name(model: &Model) -> String {
     stem.map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
 }
 
-/// The same for a file as any editor saves it.
-fn fingerprint(model: &Model) -> String {
-    let words = model.sources.iter().flat_map(|source| source.text.trim_start_matches('\u{feff}').split_whitespace());
-    let constants = model.constants.iter().map(|(name, ty, value)| format!("{name}={}", ty.show(value)));
-    blake3::hash(words.map(str::to_owned).chain(constants).join(" ").as_bytes()).to_hex()[..16].to_owned()
-}

@@ -8,6 +8,9 @@ use crate::lower::Run;
 use crate::model::Location;
 use crate::trace::Trace;
 
+/// Raised whenever a stored report would be misread by an older program.
+pub const FORMAT_VERSION: u32 = 1;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub verdict: Verdict,
@@ -23,6 +26,9 @@ pub struct Report {
     pub reasons: Vec<String>,
     /// No run of up to this many steps violates a property that has no answer.
     pub safe_depth: Option<usize>,
+    pub version: u32,
+    /// A hash of the model's text and constants.
+    pub fingerprint: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod document;
 mod findings;
 mod responses;
+mod shards;
 mod text;
 mod walk;
 
@@ -11,7 +12,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-pub use document::{Finding, Kind, Property, Report, Stats, Verdict};
+pub use document::{FORMAT_VERSION, Finding, Kind, Property, Report, Stats, Verdict};
+pub use shards::merge;
 pub use text::{summary, tell};
 pub use walk::{Misstep, Offer, Walk};
 
@@ -60,9 +62,10 @@ fn some_state() -> (Target, Purpose) {
 
 pub fn verify(project: &Project, options: &Options, budget: &Budget) -> Report {
     let inquiry = Inquiry::new(project, options);
-    let mut report = inquiry.report(&prove::decide(&project.system, &inquiry.question, &options.search, budget), budget);
+    let mut report =
+        inquiry.report(&prove::decide(&project.system, &inquiry.question, &options.search, budget), budget);
     responses::check(project, options, budget, &mut report);
-    report
+    if options.search.sample.is_some() { report.without_proofs() } else { report }
 }
 
 /// The question that verifies a project, and what its answers mean.
@@ -129,6 +132,8 @@ impl<'a> Inquiry<'a> {
         let is_open =
             hazards.iter().any(|(_, answer)| matches!(answer, Answer::Open(stop) if *stop != Stop::Satisfied));
         Report {
+            version: FORMAT_VERSION,
+            fingerprint: model.fingerprint(),
             verdict: Verdict::of(&properties),
             findings,
             unreached: unreached.collect(),

@@ -5,6 +5,14 @@ use itertools::Itertools;
 use super::{Finding, Kind, Report, Stats, Verdict};
 use crate::trace::{grouped, story};
 
+/// Each finding, then the summary.
+impl std::fmt::Display for Report {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.findings.iter().try_for_each(|finding| writeln!(f, "{}", tell(finding)))?;
+        f.write_str(&summary(self))
+    }
+}
+
 /// What goes wrong, the story of how, and the details of its end.
 pub fn tell(finding: &Finding) -> String {
     let notes: String = finding.notes().iter().map(|line| format!("  {line}\n")).collect();

@@ -113,10 +113,14 @@ impl<'a> Search<'a> {
             }
         }
         while self.layers.advance() {
-            checkpoint.map_or(Ok(()), |checkpoint| self.save_if_due(checkpoint))?;
+            let successors = self.layers.successors();
+            checkpoint
+                .filter(|checkpoint| self.saved.is_due(checkpoint))
+                .map_or(Ok(()), |checkpoint| self.save(checkpoint, successors))?;
             self.sampled |= sample.is_some_and(|sample| self.layers.sample(sample.width, sample.seed));
-            self.budget.admit_states(self.layers.states)?;
-            self.expand_layer()?;
+            if let Err(stop) = self.budget.admit_states(self.layers.states).and_then(|()| self.expand_layer()) {
+                return checkpoint.map_or(Ok(()), |checkpoint| self.save(checkpoint, successors)).and(Err(stop));
+            }
             self.record_hits();
             if self.outgrown.is_empty() && !self.sampled {
                 self.finished = self.layers.depth() + 1;

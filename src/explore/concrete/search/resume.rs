@@ -51,6 +51,12 @@ impl Default for Saved {
     }
 }
 
+impl Saved {
+    pub fn is_due(&self, checkpoint: &Checkpoint) -> bool {
+        self.at.elapsed() >= checkpoint.interval
+    }
+}
+
 fn failed(checkpoint: &Checkpoint) -> impl Fn(io::Error) -> Stop {
     |error| Stop::Undecided(format!("cannot use the checkpoint {}: {error}", checkpoint.path.display()))
 }
@@ -71,18 +77,19 @@ impl Search<'_> {
         }
     }
 
-    fn summary(&self) -> Summary {
+    fn summary(&self, successors: u64) -> Summary {
         Summary {
             widenings: self.widenings.to_vec(),
             encoding: self.encoding(),
             layers: (self.saved.layers..=self.layers.depth()).map(|depth| size(self.layers.layer(depth))).collect(),
-            successors: self.layers.successors(),
+            successors,
             witnesses: self.witnesses.clone(),
         }
     }
 
-    pub(super) fn save_if_due(&mut self, checkpoint: &Checkpoint) -> Result<(), Stop> {
-        if self.saved.at.elapsed() < checkpoint.interval || self.saved.layers > self.layers.depth() {
+    /// `successors` is their count before the current layer.
+    pub(super) fn save(&mut self, checkpoint: &Checkpoint, successors: u64) -> Result<(), Stop> {
+        if self.saved.layers > self.layers.depth() {
             return Ok(());
         }
         let spans = (self.saved.layers..=self.layers.depth()).flat_map(|depth| self.layers.layer(depth));
@@ -94,7 +101,7 @@ impl Search<'_> {
             (!part.is_empty()).then_some(part)
         });
         let fresh = if self.saved.layers == 0 { checkpoint.clear() } else { Ok(()) };
-        fresh.and_then(|()| checkpoint.append(&self.summary(), parts)).map_err(failed(checkpoint))?;
+        fresh.and_then(|()| checkpoint.append(&self.summary(successors), parts)).map_err(failed(checkpoint))?;
         self.saved = Saved { layers: self.layers.depth() + 1, at: Instant::now() };
         Ok(())
     }

@@ -1,0 +1,138 @@
+//! The folder in which a batch keeps its results.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Error, FORMAT_VERSION, Job, Record, Summary};
+
+pub struct Folder {
+    pub path: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    version: u32,
+    jobs: Vec<Job>,
+}
+
+/// A file under a temporary name, locked against other runs for as long as any process has it open.
+pub(super) struct Draft {
+    pub file: File,
+    pub path: PathBuf,
+    target: PathBuf,
+}
+
+impl Draft {
+    /// Waits until no other run writes `target`. What a killed run left is dropped.
+    pub fn begin(target: PathBuf) -> Result<Draft, Error> {
+        let path = target.with_added_extension("draft");
+        let open = || loop {
+            let file = File::options().write(true).create(true).truncate(false).open(&path)?;
+            file.lock()?;
+            // The run that held the lock may have given the file its final name meanwhile.
+            if fs::metadata(&path).ok().map(|named| named.ino()) == Some(file.metadata()?.ino()) {
+                return file.set_len(0).map(|()| file);
+            }
+        };
+        Ok(Draft { file: open().map_err(Error::io("write", &target))?, path, target })
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        fs::rename(&self.path, &self.target).map_err(Error::io("write", &self.target))
+    }
+}
+
+impl Folder {
+    /// Makes the folder if need be, and stores the plan.
+    pub fn create(path: &Path, jobs: &[Job]) -> Result<Folder, Error> {
+        let folder = Folder { path: std::path::absolute(path).map_err(Error::io("use", path))? };
+        fs::create_dir_all(path.join("jobs")).map_err(Error::io("make the folder", path))?;
+        // A plan that is not ours, or is newer, must not be replaced.
+        read::<Plan>(&path.join("plan.json"))?;
+        write(path.join("plan.json"), &Plan { version: FORMAT_VERSION, jobs: jobs.to_vec() })?;
+        Ok(folder)
+    }
+
+    /// A folder that a batch has made, with its jobs.
+    pub fn open(path: &Path) -> Result<(Folder, Vec<Job>), Error> {
+        let plan: Plan =
+            read(&path.join("plan.json"))?.ok_or_else(|| Error::invalid(path, "it holds no results of a batch"))?;
+        Ok((Folder { path: path.into() }, plan.jobs))
+    }
+
+    fn file(&self, job: &Job, extension: &str) -> PathBuf {
+        self.path.join("jobs").join(&job.id).with_added_extension(extension)
+    }
+
+    /// Where the job's own JSON document is kept.
+    pub fn output(&self, job: &Job) -> PathBuf {
+        self.file(job, "output.json")
+    }
+
+    pub(super) fn checkpoint(&self, job: &Job) -> PathBuf {
+        self.file(job, "checkpoint")
+    }
+
+    /// None if the job has not run on its present inputs. A record that a crash of the machine damaged counts as none.
+    pub fn record(&self, job: &Job) -> Result<Option<Record>, Error> {
+        let path = self.file(job, "json");
+        let is_damaged = || fs::read(&path).is_ok_and(|bytes| serde_json::from_slice::<Versioned>(&bytes).is_err());
+        let record = read::<Record>(&path).or_else(|error| if is_damaged() { Ok(None) } else { Err(error) })?;
+        Ok(record.filter(|record| record.inputs == job.inputs && self.output(job).exists()))
+    }
+
+    pub fn is_done(&self, job: &Job) -> Result<bool, Error> {
+        Ok(self.record(job)?.is_some_and(|record| record.complete))
+    }
+
+    /// The old record goes first, so that no record ever describes another run's output.
+    pub(super) fn store(&self, job: &Job, output: Draft, record: &Record) -> Result<(), Error> {
+        fs::remove_file(self.file(job, "json")).ok();
+        output.finish()?;
+        write(self.file(job, "json"), record)
+    }
+
+    /// Takes over a job's result from another folder, unless the one here tells as much.
+    pub fn adopt(&self, job: &Job, other: &Folder) -> Result<(), Error> {
+        let own = self.record(job)?.map(|record| record.complete);
+        let Some(record) = other.record(job)?.filter(|record| Some(record.complete) > own) else { return Ok(()) };
+        let mut draft = Draft::begin(self.output(job))?;
+        File::open(other.output(job))
+            .and_then(|mut output| io::copy(&mut output, &mut draft.file))
+            .map_err(Error::io("copy", &other.output(job)))?;
+        self.store(job, draft, &record)
+    }
+
+    pub fn summary(&self, jobs: &[Job]) -> Result<Summary, Error> {
+        let entries: Result<Vec<Entry>, Error> =
+            jobs.iter().map(|job| Ok(Entry::new(job, self.record(job)?))).collect();
+        Ok(Summary { version: FORMAT_VERSION, jobs: entries?, differences: None })
+    }
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.map_err(Error::io("read", path))?,
+    };
+    let foreign = |error| Error::invalid(path, format!("it is no file of a batch: {error}"));
+    Error::unless_known(serde_json::from_slice::<Versioned>(&bytes).map_err(foreign)?.version, path)?;
+    serde_json::from_slice(&bytes).map_err(foreign)
+}
+
+fn write(path: PathBuf, document: &impl Serialize) -> Result<(), Error> {
+    let mut draft = Draft::begin(path)?;
+    let text = serde_json::to_string_pretty(document).expect("plain data") + "\n";
+    draft.file.write_all(text.as_bytes()).map_err(Error::io("write", &draft.target))?;
+    draft.finish()
+}
