@@ -46,9 +46,9 @@ fn a_manifest_gives_every_combination_and_every_format() {
     let sandbox = with_manifest(SWEEP);
     let (_, summary) = batch(&sandbox, &[]);
     let expected = [
-        "verify my models/grid.ucm -D N=1 -D Bad=2 | passed | 4 | ",
-        "verify my models/grid.ucm -D N=2 -D Bad=2 | failed | 9 | invariant apart",
-        "verify my models/grid.ucm -D N=3 -D Bad=2 | passed | 16 | ",
+        "verify my models/grid.ucm -D Bad=2 -D N=1 | passed | 4 | ",
+        "verify my models/grid.ucm -D Bad=2 -D N=2 | failed | 9 | invariant apart",
+        "verify my models/grid.ucm -D Bad=2 -D N=3 | passed | 16 | ",
         "check my models/grid.ucm | passed | null | ",
     ];
     assert_eq!(results(&summary)[..4], expected);
@@ -57,7 +57,7 @@ fn a_manifest_gives_every_combination_and_every_format() {
     assert_eq!(serde_json::from_str::<Value>(&own).unwrap()["findings"][0]["name"], "apart");
     assert_eq!(
         sandbox.read("jobs.results/summary.csv").lines().next(),
-        Some("job,status,states,seconds,detail,model,command,N,Bad")
+        Some("job,status,states,seconds,detail,model,command,Bad,N")
     );
     let junit = sandbox.read("jobs.results/junit.xml");
     assert_eq!(roxmltree::Document::parse(&junit).unwrap().root_element().attribute("failures"), Some("1"));
