@@ -70,10 +70,10 @@ impl TraceArgs {
         let keep = self.keep.as_deref().map(read_suite).transpose()?;
         let options = suite::Options { keep, ..self.suite.options(search) };
         if self.scenarios {
-            let runs = scenario::run(project, &scenario::Options::default(), &budget)?;
-            let outcomes = runs.report(&scenario::Options::default(), &budget)?.scenarios;
-            let failures = outcomes.iter().filter(|outcome| !outcome.passed).map(scenario::tell_one);
-            return Ok((runs.suite(&options, &budget)?, failures.collect()));
+            let options = scenario::Options { export: Some(options), ..Default::default() };
+            let (report, suite) = scenario::run(project, &options, &budget)?;
+            let failures = report.scenarios.iter().filter(|outcome| !outcome.passed).map(scenario::tell_one);
+            return Ok((suite.expect("it was asked for"), failures.collect()));
         }
         let tests = feature::tests(project, &model.file, &model.import.uml, &self.feature, &options, &budget)?;
         let located = |(line, reason): &(u32, String)| format!("{}:{line}: {reason}", model.file.display());

@@ -43,16 +43,15 @@ pub fn run(args: Args) -> Result<Outcome> {
     let is_junit = args.formats.format() == Some(Format::Junit);
     let (report, suite) = args.search.run(|budget, search| {
         let detail = if args.json { Detail::Full } else { Detail::Story };
+        let export = suite::Options { sut: args.sut.clone(), search: search.clone(), ..suite::Options::default() };
         let options = scenario::Options {
             names: args.names.clone(),
             all_interleavings: args.all_interleavings,
             suggest: args.suggest,
+            export: (args.formats.wanted() && !is_junit).then_some(export),
             verify: verify::Options { search: search.clone(), detail, ..verify::Options::default() },
         };
-        let runs = scenario::run(&project, &options, budget)?;
-        let exported = suite::Options { sut: args.sut.clone(), search: search.clone(), ..suite::Options::default() };
-        let suite = (args.formats.wanted() && !is_junit).then(|| runs.suite(&exported, budget)).transpose()?;
-        Ok((runs.report(&options, budget)?, suite))
+        Ok(scenario::run(&project, &options, budget)?)
     })?;
     if let Some(suite) = &suite {
         args.formats.write(suite)?;

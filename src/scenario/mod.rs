@@ -11,7 +11,9 @@ mod state;
 mod suggest;
 mod text;
 
-use indexmap::IndexSet;
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 pub use document::{Coverage, Outcome, Report, Suggestion, Visit};
@@ -36,6 +38,8 @@ pub struct Options {
     pub names: Vec<String>,
     pub all_interleavings: bool,
     pub suggest: bool,
+    /// How to make tests of the scenarios, if they are to be exported.
+    pub export: Option<suite::Options>,
     /// How to search, and how much of a failing trace to fill in.
     pub verify: verify::Options,
 }
@@ -50,104 +54,78 @@ pub enum Error {
     Suite(#[from] suite::Error),
 }
 
-/// Scenarios that have been run.
-pub struct Runs<'p> {
-    project: &'p Project,
-    stages: indexmap::IndexMap<Setting, Stage>,
-    /// Each with the position of its stage.
-    runs: Vec<(&'p Scenario, usize, Performance)>,
+/// The report and, if they are to be exported, a test for each scenario whose own run passes.
+pub fn run(project: &Project, options: &Options, budget: &Budget) -> Result<(Report, Option<Suite>), Error> {
+    let model = &project.model;
+    let mut groups: IndexMap<Setting, Vec<(usize, &Scenario)>> = IndexMap::new();
+    for (position, scenario) in selected(model, &options.names)?.into_iter().enumerate() {
+        groups.entry(Setting::of(model, scenario)).or_default().push((position, scenario));
+    }
+    let (items, solver) = (coverage::items(model), Solver::new(budget));
+    let (mut outcomes, mut suites, mut passed) = (BTreeMap::new(), BTreeMap::new(), IndexSet::new());
+    for (setting, scenarios) in groups {
+        let stage =
+            Stage::new(model, &setting).map_err(|faults| Error::Stage { name: scenarios[0].1.name.clone(), faults })?;
+        for (position, scenario) in scenarios {
+            let played = run::perform(&stage, scenario, &[], &solver);
+            outcomes.insert(position, outcome(&stage, scenario, &played, options, budget));
+            if let Some((export, run)) = options.export.as_ref().zip(played.passing_run()) {
+                let covers = names(model, items.intersection(&played.journal.covered));
+                let given = suite::Given { name: scenario.name.clone(), run: run.clone(), covers };
+                suites.insert(position, suite::from_runs(&stage.project, vec![given], export, budget)?);
+            }
+            passed.extend(played.journal.covered);
+        }
+    }
+    let scenarios = outcomes.into_values().collect_vec();
+    let (covered, mut uncovered): (IndexSet<Item>, IndexSet<Item>) =
+        items.iter().partition(|&item| passed.contains(item));
+    let (mut suggestions, mut unreachable) = (options.suggest.then(Vec::new), IndexSet::new());
+    if options.suggest && !uncovered.is_empty() {
+        let mut left = uncovered.clone();
+        suggestions = Some(suggest::suggest(project, &mut left, &options.verify.search, budget)?);
+        unreachable = suggest::unreachable(project, &left, &options.verify.search, budget);
+        uncovered.retain(|item| !unreachable.contains(item));
+    }
+    let [covered, uncovered, unreachable] = [covered, uncovered, unreachable].map(|items| names(model, &items));
+    let any = |verdict: &Verdict| scenarios.iter().any(|outcome| outcome.verdict == *verdict);
+    let left_out = model.unsupported.iter().map(|(what, span)| format!("{what} ({})", model.sources.location(*span)));
+    let report = Report {
+        verdict: [Verdict::Violated, Verdict::Inconclusive].into_iter().find(any).unwrap_or(Verdict::Holds),
+        scenarios,
+        coverage: Coverage { covered, uncovered, unreachable },
+        suggestions,
+        unsupported: left_out.collect(),
+    };
+    let empty = options.export.as_ref().map(|export| suite::from_runs(project, vec![], export, budget)).transpose()?;
+    Ok((report, empty.map(|empty| joined(empty, suites.into_values(), names(model, &items)))))
 }
 
-pub fn run<'p>(project: &'p Project, options: &Options, budget: &Budget) -> Result<Runs<'p>, Error> {
-    let model = &project.model;
+fn selected<'m>(model: &'m Model, names: &[String]) -> Result<Vec<&'m Scenario>, Error> {
     let is_called = |scenario: &Scenario, name: &String| scenario.name == *name || title(scenario) == name;
-    if let Some(name) =
-        options.names.iter().find(|name| !model.scenarios.iter().any(|scenario| is_called(scenario, name)))
-    {
+    if let Some(name) = names.iter().find(|name| !model.scenarios.iter().any(|scenario| is_called(scenario, name))) {
         let known = model.scenarios.iter().map(|scenario| format!("`{}`", scenario.name)).join(", ");
         return Err(Error::Unknown { name: name.clone(), known: if known.is_empty() { "none".into() } else { known } });
     }
-    let mut runs = Runs { project, stages: Default::default(), runs: vec![] };
-    let solver = Solver::new(budget);
-    for scenario in &model.scenarios {
-        if options.names.is_empty() || options.names.iter().any(|name| is_called(scenario, name)) {
-            let setting = Setting::of(model, scenario);
-            if !runs.stages.contains_key(&setting) {
-                let stage = Stage::new(model, &setting)
-                    .map_err(|faults| Error::Stage { name: scenario.name.clone(), faults })?;
-                runs.stages.insert(setting.clone(), stage);
-            }
-            let (at, _, stage) = runs.stages.get_full(&setting).expect("it was just added");
-            runs.runs.push((scenario, at, run::perform(stage, scenario, &[], &solver)));
-        }
-    }
-    Ok(runs)
+    Ok(model
+        .scenarios
+        .iter()
+        .filter(|scenario| names.is_empty() || names.iter().any(|name| is_called(scenario, name)))
+        .collect())
 }
 
-impl Runs<'_> {
-    pub fn report(&self, options: &Options, budget: &Budget) -> Result<Report, Error> {
-        let model = &self.project.model;
-        let scenarios = self
-            .runs
-            .iter()
-            .map(|(scenario, stage, played)| outcome(&self.stages[*stage], scenario, played, options, budget))
-            .collect_vec();
-        let (covered, mut uncovered) = self.coverage();
-        let (mut suggestions, mut unreachable) = (options.suggest.then(Vec::new), IndexSet::new());
-        if options.suggest && !uncovered.is_empty() {
-            let mut left = uncovered.clone();
-            suggestions = Some(suggest::suggest(self.project, &mut left, &options.verify.search, budget)?);
-            unreachable = suggest::unreachable(self.project, &left, &options.verify.search, budget);
-            uncovered.retain(|item| !unreachable.contains(item));
-        }
-        let any = |verdict: &Verdict| scenarios.iter().any(|outcome| outcome.verdict == *verdict);
-        Ok(Report {
-            verdict: [Verdict::Violated, Verdict::Inconclusive].into_iter().find(any).unwrap_or(Verdict::Holds),
-            scenarios,
-            coverage: Coverage {
-                covered: names(model, &covered),
-                uncovered: names(model, &uncovered),
-                unreachable: names(model, &unreachable),
-            },
-            suggestions,
-            unsupported: model
-                .unsupported
-                .iter()
-                .map(|(what, span)| format!("{what} ({})", model.sources.location(*span)))
-                .collect(),
-        })
+/// `all` with the tests of `parts`, and what they cover of `items`.
+fn joined(mut all: Suite, parts: impl Iterator<Item = Suite>, items: Vec<String>) -> Suite {
+    let mut messages = IndexSet::new();
+    for part in parts {
+        all.tests.extend(part.tests.into_iter().map(|test| suite::renumbered(test, &part.messages, &mut messages)));
+        all.agents.extend(part.agents.into_iter().filter(|agent| !all.agents.contains(agent)).collect_vec());
     }
-
-    /// A test for each scenario that passed. One that did not would make a test that nothing should pass.
-    pub fn suite(&self, options: &suite::Options, budget: &Budget) -> Result<Suite, Error> {
-        let model = &self.project.model;
-        let items = coverage::items(model);
-        let mut messages = IndexSet::new();
-        let mut all = suite::from_runs(self.project, vec![], options, budget)?;
-        for (scenario, stage, played) in &self.runs {
-            let Some(run) = played.run.clone().filter(|_| played.journal.verdict() == Verdict::Holds) else { continue };
-            let covers = names(model, items.intersection(&played.journal.covered));
-            let given = suite::Given { name: scenario.name.clone(), run, covers };
-            let one = suite::from_runs(&self.stages[*stage].project, vec![given], options, budget)?;
-            all.tests.extend(one.tests.into_iter().map(|test| suite::renumbered(test, &one.messages, &mut messages)));
-            all.agents.extend(one.agents.into_iter().filter(|agent| !all.agents.contains(agent)).collect_vec());
-        }
-        all.messages = messages.into_iter().collect();
-        let tested: IndexSet<&String> = all.tests.iter().flat_map(|test| &test.covers).collect();
-        let (covered, undecided): (Vec<_>, Vec<_>) =
-            names(model, &items).into_iter().partition(|item| tested.contains(item));
-        let reasons = undecided.iter().map(|item| (item.clone(), "no scenario that passes covers it".into())).collect();
-        Ok(Suite {
-            coverage: suite::Coverage { covered, unreachable: vec![], undecided, reasons },
-            criteria: vec![CRITERION.into()],
-            ..all
-        })
-    }
-
-    fn coverage(&self) -> (IndexSet<Item>, IndexSet<Item>) {
-        let is_covered = |item: &Item| self.runs.iter().any(|(_, _, played)| played.journal.covered.contains(item));
-        coverage::items(&self.project.model).into_iter().partition(is_covered)
-    }
+    let tested: IndexSet<&String> = all.tests.iter().flat_map(|test| &test.covers).collect();
+    let (covered, undecided): (Vec<_>, Vec<_>) = items.into_iter().partition(|item| tested.contains(item));
+    let reasons = undecided.iter().map(|item| (item.clone(), "no scenario that passes covers it".into())).collect();
+    let coverage = suite::Coverage { covered, unreachable: vec![], undecided, reasons };
+    Suite { coverage, messages: messages.into_iter().collect(), criteria: vec![CRITERION.into()], ..all }
 }
 
 /// The tests that are no runs of the model. An exported scenario is replayed with that scenario's start points.
@@ -192,7 +170,7 @@ fn outcome(stage: &Stage, scenario: &Scenario, played: &Performance, options: &O
             id: node.original_id.clone().unwrap_or_else(|| format!("{}.{}", map.name, node.name)),
         }
     };
-    let checked = played.run.as_ref().filter(|_| options.all_interleavings && journal.verdict() == Verdict::Holds);
+    let checked = played.passing_run().filter(|_| options.all_interleavings);
     let interleavings = checked.map(|run| interleavings::check(stage, scenario, played, run, &options.verify, budget));
     let mut warnings = journal.warnings.iter().cloned().collect_vec();
     if let Some(report) = interleavings.as_ref().filter(|report| report.verdict != Verdict::Holds) {

@@ -17,6 +17,7 @@ use crate::lower::{Run, Step, TransitionId};
 use crate::model::{AttributeId, EdgeId, Guard, Id, MapId, NodeId, NodeKind, Pace, Scenario, Value};
 use crate::solver::Solver;
 use crate::trace::Values;
+use crate::verify::Verdict;
 
 /// A token that would leave a node more often is taken to be in an endless loop.
 const MAX_VISITS: usize = 1000;
@@ -25,11 +26,17 @@ const MAX_VISITS: usize = 1000;
 pub struct Performance {
     pub journal: Journal,
     /// None if the scenario has no first state.
-    pub run: Option<Run>,
+    run: Option<Run>,
     /// The cells at first, with `None` for those left unset.
     pub given: Vec<Option<Term>>,
     pub consulted: IndexSet<AttributeId>,
     pub variables: Values,
+}
+
+impl Performance {
+    pub fn passing_run(&self) -> Option<&Run> {
+        self.run.as_ref().filter(|_| self.journal.verdict() == Verdict::Holds)
+    }
 }
 
 /// When a move is taken: the later kinds only while no token has a move of an earlier one.

@@ -18,7 +18,6 @@ use crate::prove;
 use crate::solver::Solver;
 use crate::suite::{self, Criterion};
 use crate::trace::Trace;
-use crate::verify::Verdict;
 
 /// Suggests scenarios, and takes what they cover out of `uncovered`.
 pub fn suggest(
@@ -139,7 +138,7 @@ fn candidate(model: &Model, trace: &Trace, solver: &Solver) -> Option<(Scenario,
             (scenario, played) = (simpler, again);
         }
     }
-    let run = played.run.as_ref().filter(|_| played.journal.verdict() == Verdict::Holds)?;
+    let run = played.passing_run()?;
     scenario.initial = played
         .consulted
         .iter()

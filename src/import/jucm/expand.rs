@@ -81,6 +81,7 @@ fn overtakes_its_token(doc: &Document, connect: NodeId) -> bool {
             let later = doc.nodes[doc.links[link].from].outs.iter().skip_while(|&&other| other != link).skip(1);
             let later = later.map(|&other| doc.links[other].to);
             let at_once = doc.reach_through(later.clone(), is_instant);
-            !at_once.contains(&wait) && doc.reach_through(later, |node| node != doc.links[link].from).contains(&wait)
+            !at_once.contains(&wait)
+                && doc.reach_through(later, |node| node != wait && node != doc.links[link].from).contains(&wait)
         })
 }

@@ -77,8 +77,11 @@ impl Paths<'_, '_> {
             }
             Kind::OrFork => {
                 let guards = outs.iter().map(|&way| doc.links[way].condition.as_ref()).collect_vec();
-                parts.extend(self.guard(*from, doc.links[way].condition.as_ref(), &guards));
-                parts.extend(label.as_deref().map(quoted));
+                let condition = doc.links[way].condition.as_ref();
+                parts.extend(self.guard(*from, condition, &guards));
+                let repeats_guard =
+                    |label: &str| parts.len() > 1 && condition.is_some_and(|condition| condition.is(label));
+                parts.extend(label.as_deref().filter(|label| !repeats_guard(label)).map(quoted));
             }
             Kind::Wait { .. } if outs[0] != way => {
                 parts[0] += ".timeout";

@@ -362,7 +362,8 @@ impl<'a> Reader<'a> {
             },
         );
         let frames = [("pluginComponent", "component box"), ("parentComponent", "component box")];
-        let frames = self.pairs(stub, element, "components", frames, |_, _, _| true);
+        let frames =
+            self.pairs(stub, element, "components", frames, |doc, inner, _| doc.maps[plugin].frames.contains(&inner));
         let duties = [("pluginResp", "node"), ("parentResp", "responsibility")];
         let duties = self.pairs(stub, element, "responsibilities", duties, |_, _, _| true);
         // Generated files write 0 where they mean the default.

@@ -1,5 +1,8 @@
 //! Mends sloppy maps where their meaning is clear, and notes the behaviour that the model will leave out.
 
+use std::collections::HashMap;
+
+use indexmap::IndexSet;
 use itertools::Itertools;
 use petgraph::graphmap::DiGraphMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -144,13 +147,15 @@ fn ways(doc: &mut Document, node: NodeId) -> Vec<String> {
 }
 
 fn note_unsupported(doc: &mut Document) {
-    let mut left_out = vec![];
+    let (mut left_out, uses) = (vec![], singleton_uses(doc));
     for (id, node) in doc.nodes.entries() {
         let what = match &node.kind {
             Kind::Stub(Stub { pointcut: true, .. }) => "the aspect with the pointcut",
             Kind::Start { launch: Launch::Abort, .. } => "the abort of other paths by",
             Kind::Anything => "the aspect pattern with the",
-            _ if shares_tokens_between_stubs(doc, id) => "the meeting of tokens from different stubs at",
+            _ if uses.get(&node.map).is_some_and(|uses| needs_several(doc, id, uses)) => {
+                "the meeting of tokens from different stubs at"
+            }
             _ => continue,
         };
         left_out.push((node.identity.line, format!("{what} {}", doc.describe(id))));
@@ -168,20 +173,25 @@ fn note_unsupported(doc: &mut Document) {
     left_out.into_iter().for_each(|(line, what)| doc.leave_out(line, what));
 }
 
+/// For each singleton map, the nodes that each different use of it reaches.
+fn singleton_uses(doc: &Document) -> HashMap<MapId, Vec<IndexSet<NodeId>>> {
+    let bindings =
+        doc.nodes.ids().flat_map(|stub| doc.bindings(stub)).filter(|binding| doc.maps[binding.plugin].singleton);
+    let entries =
+        bindings.map(|binding| (binding.plugin, binding.entries.iter().map(|entry| entry.1).sorted().collect_vec()));
+    entries.unique().map(|(map, starts)| (map, doc.reach(starts))).into_group_map()
+}
+
 /// In a singleton map all stubs share one instance; in the model each has its own. That matters where a node needs
-/// several tokens or triggers, and one stub brings some of them and another the rest.
-fn shares_tokens_between_stubs(doc: &Document, node: NodeId) -> bool {
-    let Node { map, kind, ins, .. } = &doc.nodes[node];
-    if !doc.maps[*map].singleton || !(matches!(kind, Kind::AndJoin) || doc.has_trigger(node)) {
+/// several tokens or triggers, and one use brings some of them and another the rest.
+fn needs_several(doc: &Document, node: NodeId, uses: &[IndexSet<NodeId>]) -> bool {
+    let Node { kind, ins, .. } = &doc.nodes[node];
+    if !(matches!(kind, Kind::AndJoin) || doc.has_trigger(node)) {
         return false;
     }
-    let uses = doc.nodes.ids().flat_map(|stub| doc.bindings(stub)).filter(|binding| binding.plugin == *map);
-    let entries = uses.map(|binding| binding.entries.iter().map(|entry| entry.1).sorted().collect_vec()).unique();
-    let supplies = entries.map(|starts| {
-        let reached = doc.reach(starts);
-        ins.iter().filter(|&&link| reached.contains(&doc.links[link].from)).collect_vec()
-    });
-    let supplies = supplies.filter(|supplied| !supplied.is_empty()).collect_vec();
+    let supplies =
+        uses.iter().map(|reached| ins.iter().filter(|&&link| reached.contains(&doc.links[link].from)).collect_vec());
+    let supplies = supplies.collect_vec();
     let together = supplies.iter().flatten().unique().count();
-    !supplies.is_empty() && supplies.iter().all(|supplied| supplied.len() < together)
+    supplies.iter().all(|supplied| supplied.len() < together)
 }
