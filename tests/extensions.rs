@@ -73,7 +73,8 @@ fn definitions_and_let() {
          map M { start s -> or_join j -> idle do step { pre x < 6 post x := x + 1 } -> j }",
         &["invariant small"],
     );
-    let outside = |definition| format!("var x: int[0..3]  {definition}  invariant i: f(x) >= 0  map M {{ start s -> end e }}");
+    let outside =
+        |definition| format!("var x: int[0..3]  {definition}  invariant i: f(x) >= 0  map M {{ start s -> end e }}");
     finds(&outside("def f(n: int[0..2]) = n"), &["range"]);
     finds(&outside("def f(n: int): int[0..2] = n"), &["range"]);
     finds(&outside("def f(n: int): int[0..3] = n"), &[]);
@@ -130,8 +131,16 @@ fn channel(qualities: &str) -> String {
 }
 
 fn queue(receive: &str, mishaps: &[&str]) -> String {
-    let maps = mishaps.iter().enumerate().map(|(n, body)| format!("map X{n} {{ start s -> or_join j -> may do x{n} {{ {body} }} -> j }}"));
-    transfer("var c: list[3] of int[0..2] = []", "pre len(c) < 3 post add_to_tail(c, next)", receive, &maps.collect::<String>())
+    let maps = mishaps
+        .iter()
+        .enumerate()
+        .map(|(n, body)| format!("map X{n} {{ start s -> or_join j -> may do x{n} {{ {body} }} -> j }}"));
+    transfer(
+        "var c: list[3] of int[0..2] = []",
+        "pre len(c) < 3 post add_to_tail(c, next)",
+        receive,
+        &maps.collect::<String>(),
+    )
 }
 
 const HEAD: &str = " { pre !empty(c) post add_to_tail(log, get_from_head(c)), remove_from_head(c)";
@@ -143,23 +152,26 @@ fn channels_are_first_in_first_out() {
 }
 
 #[test]
-fn a_lossy_channel_may_lose_any_message() {
-    let losses = [
-        "pre !empty(c) post remove_from_head(c)",
-        "pre !empty(c) post remove_from_tail(c)",
-        "pre len(c) == 3 post c := [c[0], c[2]]",
-    ];
-    same(&channel("lossy"), &queue(HEAD, &losses), &["invariant all", "invariant gap"]);
+fn a_lossy_channel_leaves_gaps() {
+    let loss = "pre !empty(c) post remove_from_head(c)";
+    same(&channel("lossy"), &queue(HEAD, &[loss]), &["invariant all", "invariant gap"]);
     assert_eq!(finds(&channel("cut"), &[]).unreached, ["rx"]);
 }
 
 #[test]
 fn a_duplicate_follows_its_original() {
-    let copies = [
-        "pre !empty(c) && len(c) < 3 post add_to_head(c, get_from_head(c))",
-        "pre !empty(c) && len(c) < 3 post add_to_tail(c, get_from_tail(c))",
-    ];
-    same(&channel("duplicating"), &queue(HEAD, &copies), &["invariant all", "invariant twice"]);
+    let copy = "pre !empty(c) && len(c) < 3 post add_to_head(c, get_from_head(c))";
+    same(&channel("duplicating"), &queue(HEAD, &[copy]), &["invariant all", "invariant twice"]);
+}
+
+#[test]
+fn go_back_n_has_the_same_states_with_channels() {
+    let small = |path| {
+        let text = std::fs::read_to_string(path).unwrap();
+        text.replace("W = 5", "W = 2").replace("Depth = 5", "Depth = 2")
+    };
+    let Some(core) = common::shared("bench/go-back-n.ucm") else { return };
+    same(&small(common::repository("benches/models/go-back-n-channels.ucm")), &small(core), &[]);
 }
 
 #[test]
@@ -168,6 +180,8 @@ fn a_reordering_channel_gives_any_message() {
         post add_to_tail(log, c[k]),
           c := if len(c) == 1 then [] else if len(c) == 2 then [c[1 - k]] else [c[if k == 0 then 1 else 0], c[if k == 2 then 1 else 2]]";
     same(&channel("reordering"), &queue(any, &[]), &["invariant all", "invariant gap", "invariant overtaken"]);
+    let all = ["all", "gap", "late_copy", "overtaken", "twice"].map(|name| format!("invariant {name}"));
+    finds(&channel("reordering duplicating lossy"), &all.each_ref().map(String::as_str));
 }
 
 const PAIR: &str = "component A component B  message M(n: int[0..3])  message Stop(hard: bool, n: int[0..3])";
@@ -175,7 +189,9 @@ const PAIR: &str = "component A component B  message M(n: int[0..3])  message St
 #[test]
 fn a_receiver_waits_for_a_matching_message() {
     let model = |pattern| {
-        format!("{PAIR} channel c: A -> B  map M {{ start s -> do a {{ send Stop(true, 2) on c }} -> do b {{ receive {pattern} on c }} -> end e }}")
+        format!(
+            "{PAIR} channel c: A -> B  map M {{ start s -> do a {{ send Stop(true, 2) on c }} -> do b {{ receive {pattern} on c }} -> end e }}"
+        )
     };
     for pattern in ["Stop(true, 1 + 1)", "Stop(_, n)", "Stop"] {
         finds(&model(pattern), &[]);
@@ -313,7 +329,9 @@ fn at_names_a_place() {
 fn arguments_of_a_plugin_are_read_on_entry() {
     let body = "do change { post x := 0 } -> end out";
     alike(
-        &format!("var x: int[0..2]  map Sub(n: int[0..2]) {{ start s -> {body} [n < 2] }} map M {{ start s -> stub u = Sub(x) -> end e }}"),
+        &format!(
+            "var x: int[0..2]  map Sub(n: int[0..2]) {{ start s -> {body} [n < 2] }} map M {{ start s -> stub u = Sub(x) -> end e }}"
+        ),
         &format!(
             "var x: int[0..2]  var n: int[0..2] = 0  map Sub {{ start s -> {body} [n < 2] }}
              map M {{ start s -> do store {{ post n := x }} -> stub u = Sub -> end e }}"
@@ -328,7 +346,10 @@ fn arguments_of_a_plugin_are_read_on_entry() {
     };
     finds(&twice(""), &[]);
     is_beyond_a_limit(&twice("post x := 1"), "other arguments");
-    finds("var x: int[0..2]  map Sub(n: int[0..1]) { start s -> end e }  map M { start s -> stub u = Sub(x) -> end e }", &["range"]);
+    finds(
+        "var x: int[0..2]  map Sub(n: int[0..1]) { start s -> end e }  map M { start s -> stub u = Sub(x) -> end e }",
+        &["range"],
+    );
 }
 
 /// Plug-ins `A`, `B` and `C` that each count a run, and a map with `main` in it.
@@ -353,13 +374,18 @@ fn replicas_are_plugins_written_again() {
 
 #[test]
 fn a_synchronizing_stub_lets_one_token_out() {
-    let model = |stub, check| features(&format!("start s -> {stub} -> do leave {{ post left := left + 1 }} -> end e [left == 1 && {check}]"));
+    let model = |stub, check| {
+        features(&format!("start s -> {stub} -> do leave {{ post left := left + 1 }} -> end e [left == 1 && {check}]"))
+    };
     alike(
         &model("stub u synchronizing = A, B", "runs == 2"),
         &model("and_fork f -> stub u = A -> and_join j  f -> stub v = B -> j", "runs == 2"),
         &[],
     );
-    finds(&model("stub u synchronizing = [a] A, [b] B, C", "runs == 1 + (if a then 1 else 0) + (if b then 1 else 0)"), &[]);
+    finds(
+        &model("stub u synchronizing = [a] A, [b] B, C", "runs == 1 + (if a then 1 else 0) + (if b then 1 else 0)"),
+        &[],
+    );
     finds(&model("stub u synchronizing = A, B, C threshold 2", "runs >= 2"), &[]);
     finds(&model("stub u synchronizing = A, B, C threshold 2", "runs == 3"), &["postcondition e"]);
 }
@@ -371,7 +397,10 @@ fn a_blocking_stub_takes_one_visit_at_a_time() {
             "start s -> and_fork f -> or_join j -> stub u {stub} -> do leave {{ post left := left + 1 }} -> end e [runs >= left]  f -> j"
         ))
     };
-    finds(&format!("{} invariant two: left < 2", twice("synchronizing blocking = A, B threshold 1")), &["invariant two"]);
+    finds(
+        &format!("{} invariant two: left < 2", twice("synchronizing blocking = A, B threshold 1")),
+        &["invariant two"],
+    );
     is_beyond_a_limit(&twice("synchronizing = A, B threshold 1"), "visit");
 
     let shared = |word, lock, unlock| {
@@ -381,7 +410,11 @@ fn a_blocking_stub_takes_one_visit_at_a_time() {
              map M {{ start a -> or_join j -> {lock} stub u {word} = Sub -> end e  start b -> j }}"
         )
     };
-    alike(&shared("blocking", "", ""), &shared("", "do lock { pre !locked post locked := true } ->", ", locked := false"), &[]);
+    alike(
+        &shared("blocking", "", ""),
+        &shared("", "do lock { pre !locked post locked := true } ->", ", locked := false"),
+        &[],
+    );
     finds(&shared("", "", ""), &["invariant alone"]);
 }
 
@@ -418,7 +451,9 @@ fn paths_start_other_paths() {
 
 #[test]
 fn a_root_map_may_also_be_a_plugin() {
-    let model = |word| features("start s -> stub u = A -> end e").replace("map A", &format!("invariant once: runs < 2 {word} map A"));
+    let model = |word| {
+        features("start s -> stub u = A -> end e").replace("map A", &format!("invariant once: runs < 2 {word} map A"))
+    };
     finds(&model("root"), &["invariant once"]);
     finds(&model(""), &[]);
 }

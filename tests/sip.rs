@@ -12,14 +12,16 @@ use ucmtrace::verify::{Report, Verdict};
 /// Verifies the model with these constants set to true.
 fn verify(switches: &[&str]) -> Report {
     let defines = switches.iter().map(|name| (name.to_string(), "true".into())).collect();
-    let loaded = load::load(&common::repository("models/sip-invite.ucm"), &load::Options { defines, ..Default::default() });
+    let loaded =
+        load::load(&common::repository("models/sip-invite.ucm"), &load::Options { defines, ..Default::default() });
     assert_eq!(loaded.render(), "");
     common::Mode::PLAIN.verify(&Project::new(loaded.model.unwrap()).unwrap())
 }
 
 /// The times at which something happens to a message.
 fn times(steps: &[Step], name: &str, delivery: Delivery) -> Vec<u64> {
-    let has_it = |step: &&Step| step.messages.iter().any(|message| message.name == name && message.delivery == delivery);
+    let has_it =
+        |step: &&Step| step.messages.iter().any(|message| message.name == name && message.delivery == delivery);
     steps.iter().filter(has_it).map(|step| step.time.unwrap()).collect()
 }
 
@@ -34,7 +36,7 @@ fn a_retransmitted_invite_is_taken_for_a_new_call() {
     let steps = &report.findings[0].trace.steps;
     assert_eq!(protocols(steps), ["invite", "new_call", "accept", "terminate", "timer_A", "new_call"]);
     assert_eq!(times(steps, "INVITE", Delivery::Received), [0, 500]);
-    assert_eq!(times(steps, "Response", Delivery::Lost), [0, 0]);
+    assert_eq!(times(steps, "Response", Delivery::Lost), [0]);
     assert_eq!(times(steps, "Response", Delivery::Received), [0u64; 0]);
 }
 
@@ -42,7 +44,7 @@ fn a_retransmitted_invite_is_taken_for_a_new_call() {
 fn the_repair_of_rfc_6026_holds() {
     let report = verify(&["Rfc6026"]);
     assert_eq!(report.verdict, Verdict::Holds);
-    assert_eq!(report.unreached, ["terminate"]);
+    assert_eq!(report.unreached, ["drop_stray_ack", "terminate"]);
     assert_eq!(report.stats.solver_calls, 0);
 }
 

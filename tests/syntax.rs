@@ -130,7 +130,11 @@ fn values_go_to_json_and_back() {
         ("symbolic = #f(#`a, b`, -1, #g(#h))", json!("#f(#`a, b`, -1, #g(#h))"), json!("#f(#a")),
         ("array[2] of list[1] of bool = [true]", json!([[true], [true]]), json!([[], [true, true]])),
         ("record { a: bool, b: real } = { b: 2, a: true }", json!({ "a": true, "b": "2" }), json!({ "a": true })),
-        ("fn(int) -> bool = true", json!({ "entries": [], "default": true }), json!({ "entries": [1], "default": true })),
+        (
+            "fn(int) -> bool = true",
+            json!({ "entries": [], "default": true }),
+            json!({ "entries": [1], "default": true }),
+        ),
     ] {
         let model = common::model(&format!("var x: {declaration}"));
         let attribute = model.attributes.first().unwrap();
@@ -145,7 +149,9 @@ fn input_past_a_limit_is_refused() {
     let nested = |before: &str, middle: &str, after: &str, times| before.repeat(times) + middle + &after.repeat(times);
     let chain = |times: usize, line: fn(usize) -> String| (0..times).map(line).join("\n");
     for times in [1001, 200_000] {
-        for (before, after) in [("(", ")"), ("-", ""), ("", " - 1"), ("", "[0]"), ("if ", " then 1 else 1"), ("let x = 1 in ", "")] {
+        for (before, after) in
+            [("(", ")"), ("-", ""), ("", " - 1"), ("", "[0]"), ("if ", " then 1 else 1"), ("let x = 1 in ", "")]
+        {
             refuses(&format!("const C = {}", nested(before, "1", after, times)), "nested too deeply");
         }
         refuses(&format!("var x: {}", nested("list of ", "int", "", times)), "nested too deeply");
@@ -155,15 +161,24 @@ fn input_past_a_limit_is_refused() {
     refuses(&format!("const C = {}", "9".repeat(1001)), "1000 digits");
     refuses("var a: array[1000000000000] of bool", "from 1 to 1000000");
     refuses("var a: array[1001] of array[1000] of bool", "more than 1000000 values");
-    refuses("component A[1000] { component B[1000] { var x: array[1000] of bool = false } }", "more than 1000000 values");
+    refuses(
+        "component A[1000] { component B[1000] { var x: array[1000] of bool = false } }",
+        "more than 1000000 values",
+    );
     refuses("component A  timer T[1001]", "more than 1000 timers");
     refuses(&(chain(99, |n| format!("const C{} = C{n} * C{n}", n + 1)) + " const C0 = 2"), "1000 digits");
     refuses(&(chain(99, |n| format!("def d{} = d{n} + d{n}", n + 1)) + " def d0 = 1"), "too large");
     refuses(&(chain(999, |n| format!("type T{} = list of T{n}", n + 1)) + " type T0 = int"), "100 levels");
     refuses(&(chain(5000, |n| format!("const C{n} = C{}", n + 1)) + " const C5000 = 1"), "declare them in order");
     let last = |n| format!(" map M{n} {{ start s -> end e }}");
-    refuses(&(chain(101, |n| format!("map M{n} {{ start s -> stub u = M{} -> end e }}", n + 1)) + &last(101)), "100 stubs deep");
-    refuses(&(chain(90, |n| format!("map M{n} {{ start s -> stub u = M{0}, M{0} -> end e }}", n + 1)) + &last(90)), "copies of maps");
+    refuses(
+        &(chain(101, |n| format!("map M{n} {{ start s -> stub u = M{} -> end e }}", n + 1)) + &last(101)),
+        "100 stubs deep",
+    );
+    refuses(
+        &(chain(90, |n| format!("map M{n} {{ start s -> stub u = M{0}, M{0} -> end e }}", n + 1)) + &last(90)),
+        "copies of maps",
+    );
     assert_eq!(read(&chain(500, |n| format!("assume x{n}"))).diagnostics.len(), 101);
 }
 
@@ -179,7 +194,9 @@ fn input_within_the_limits_is_read() {
 fn constants_can_be_replaced() {
     let check = |define| common::run_on("const N = 2  var x: int[0..N] = 2", &["check", "--json", "-D", define]);
     assert_eq!(check("N=1 + 2").code, 0);
-    for (define, message) in [("N=1", "2 is outside"), ("n=3", "no such constant"), ("N=true", "expected `int`"), ("N=3x", "3x")] {
+    for (define, message) in
+        [("N=1", "2 is outside"), ("n=3", "no such constant"), ("N=true", "expected `int`"), ("N=3x", "3x")]
+    {
         let output = check(define);
         assert_eq!(output.code, 2);
         assert!(output.json()["errors"][0]["message"].as_str().unwrap().contains(message), "{output:?}");
@@ -202,7 +219,12 @@ fn files_are_read_as_people_save_them() {
     let check = |bytes: &[u8]| Sandbox::new().write("m.ucm", bytes).run(&["check", "m.ucm"]);
     let utf16 = format!("\u{feff}{SIP}").encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
     let clean = check(SIP.as_bytes()).stdout;
-    for bytes in [format!("\u{feff}{}", SIP.replace('\n', "\r\n")).into(), SIP.replace('\n', "\r").into(), SIP.replace("  ", "\t").into(), utf16] {
+    for bytes in [
+        format!("\u{feff}{}", SIP.replace('\n', "\r\n")).into(),
+        SIP.replace('\n', "\r").into(),
+        SIP.replace("  ", "\t").into(),
+        utf16,
+    ] {
         assert_eq!(check(&bytes).stdout, clean);
     }
     let latin1 = check(b"var x: int\nvar gr\xf6\xdfe: int");
@@ -211,7 +233,9 @@ fn files_are_read_as_people_save_them() {
 
 #[test]
 fn check_also_reports_control_cycles_and_impossible_assumptions() {
-    for (text, message) in [("map M { start s -> or_join j -> point p -> j }", "cycle"), ("var x: int  assume x > x", "assumptions")] {
+    for (text, message) in
+        [("map M { start s -> or_join j -> point p -> j }", "cycle"), ("var x: int  assume x > x", "assumptions")]
+    {
         let output = common::run_on(text, &["check"]);
         assert!(output.code == 2 && output.stderr.contains(message), "{output:?}");
     }
@@ -278,7 +302,8 @@ fn the_examples_of_the_manual_are_models() {
 #[test]
 fn mutated_models_are_read_or_refused_without_a_panic() {
     let rounds = std::env::var("FUZZ_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
-    let manual = include_str!("../docs/language.md").split("```ucm\n").skip(1).filter_map(|example| example.split("```").next());
+    let manual =
+        include_str!("../docs/language.md").split("```ucm\n").skip(1).filter_map(|example| example.split("```").next());
     let seeds = manual.chain(include_str!("syntax/errors.ucm").split("\n\n")).collect_vec();
     let split = |text: &'static str| text.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_').collect_vec();
     let odd = ["`", "\"", "/*", "'", "é", "\u{feff}", "\\", "[]", "0 ", "-1 ", "1000000 ", "_ ", "\r"];
@@ -288,7 +313,11 @@ fn mutated_models_are_read_or_refused_without_a_panic() {
         for _ in 0..random.usize(1..3) {
             let (at, other) = (random.usize(..words.len()), random.usize(..words.len()));
             // A word that ends like the one it replaces often leaves the syntax whole, and so reaches the checker.
-            let alike = words.iter().copied().filter(|word| word.len() > 1 && word.chars().last() == words[at].chars().last()).collect_vec();
+            let alike = words
+                .iter()
+                .copied()
+                .filter(|word| word.len() > 1 && word.chars().last() == words[at].chars().last())
+                .collect_vec();
             match random.u8(..8) {
                 0 => words[at] = "",
                 1 => words.swap(at, other),

@@ -7,8 +7,9 @@ use serde_json::json;
 use super::options::ModelArgs;
 use super::session::{BadInput, diagnostics_json};
 use super::{Outcome, output};
+use crate::control::Control;
 use crate::load::Loaded;
-use crate::model::Model;
+use crate::model::{Diagnostic, ExprKind, Model};
 use crate::verify;
 
 #[derive(clap::Args)]
@@ -22,10 +23,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Outcome> {
     let Loaded { model, sources, mut diagnostics, contents } = args.model.read();
-    let project = model.and_then(|model| verify::prepare(model).map_err(|errors| diagnostics.extend(errors)).ok());
+    let model = model.filter(|model| can_run(model).map_err(|errors| diagnostics.extend(errors)).is_ok());
+    if model.as_ref().is_some_and(|model| model.maps.is_empty()) {
+        diagnostics.push(Diagnostic::warning(None, "the model has no map, so nothing ever happens"));
+    }
     let problems = BadInput { sources, diagnostics };
-    let Some(project) = project else { return Err(problems.into()) };
-    let counts = counts(&project.model);
+    let Some(model) = model else { return Err(problems.into()) };
+    let counts = counts(&model);
     if args.json {
         let object = |all: &[(String, usize)]| all.iter().cloned().collect::<serde_json::Value>();
         let mut document = diagnostics_json(&problems.sources, &problems.diagnostics);
@@ -33,7 +37,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         if !contents.is_empty() {
             document["contents"] = object(&contents);
         }
-        document["unsupported"] = project.model.unsupported.iter().map(|(what, _)| json!(what)).collect();
+        document["unsupported"] = model.unsupported.iter().map(|(what, _)| json!(what)).collect();
         output::print_json(&document)?;
     } else {
         if !problems.diagnostics.is_empty() {
@@ -49,12 +53,32 @@ pub fn run(args: Args) -> Result<Outcome> {
                 .filter(|(_, list)| !list.is_empty())
                 .map(|(what, list)| format!("  {what}: {list}")),
         );
-        lines.extend(project.model.unsupported.iter().map(|(what, _)| format!("  not supported: {what}")));
+        lines.extend(model.unsupported.iter().map(|(what, _)| format!("  not supported: {what}")));
         output::print(lines.join("\n") + "\n")?;
     }
-    // The program ends here, and freeing a large project would only take time.
-    std::mem::forget(project);
+    // The program ends here, and freeing a large model would only take time.
+    std::mem::forget(model);
     Ok(Outcome::Holds)
+}
+
+/// The errors that [`verify::prepare`] gives, without the cost of lowering every protocol.
+fn can_run(model: &Model) -> Result<(), Vec<Diagnostic>> {
+    let mut formulas = model.assumptions.iter().chain(model.definitions.iter().map(|definition| &definition.body));
+    if !model.assumptions.is_empty() && formulas.any(|it| it.any(&mut |part| matches!(*part.kind, ExprKind::At(..)))) {
+        return verify::prepare(model.clone()).map(drop);
+    }
+    Control::new(model)?;
+    if model.assumptions.is_empty() {
+        return Ok(());
+    }
+    let data = Model {
+        attributes: model.attributes.clone(),
+        bindings: model.bindings.clone(),
+        definitions: model.definitions.clone(),
+        assumptions: model.assumptions.clone(),
+        ..Model::default()
+    };
+    verify::prepare(data).map(drop)
 }
 
 /// What the user declared, by kind.

@@ -239,7 +239,8 @@ impl<'a> Checker<'a> {
                 return self.fail(written.span, format!("`{}` is a single channel, and takes no index", wire.name));
             }
             (_, Some(_)) => {
-                return self.fail(written.span, format!("`{}` is an array of channels, and takes one index", wire.name));
+                return self
+                    .fail(written.span, format!("`{}` is an array of channels, and takes one index", wire.name));
             }
         };
         let agents = &self.model.agents;
@@ -330,8 +331,7 @@ impl<'a> Checker<'a> {
         let list = port.queue.clone();
         let position = if port.wire.is("reordering") {
             let name = if earlier.is_empty() { "position".into() } else { format!("position{}", earlier.len() + 1) };
-            let (param, position) = self.fresh(&name, Type::Range(0, port.wire.capacity as i128 - 1), span);
-            protocol.params.push(param);
+            let position = self.any_position(&port, &name, protocol);
             let rivals = earlier.iter().filter_map(|(other, taken)| Some((port.meets(other)?, taken))).collect_vec();
             protocol
                 .preconditions
@@ -378,40 +378,43 @@ impl<'a> Checker<'a> {
             for ((_, delivery), kind) in
                 mishaps.into_iter().filter(|(word, _)| wire.is(word)).cartesian_product(0..wire.messages.len())
             {
-                protocols.extend(self.mishap(channel, kind, delivery));
+                protocols.push(self.mishap(channel, kind, delivery));
             }
         }
         protocols
     }
 
-    fn mishap(&mut self, channel: usize, kind: usize, delivery: Delivery) -> Option<Protocol> {
+    /// A mishap befalls a message that could be received. In a queue that is only the first: the
+    /// receiver can see the same sequences as if it were any, and there are far fewer states.
+    fn mishap(&mut self, channel: usize, kind: usize, delivery: Delivery) -> Protocol {
         let wire = self.channels.all[channel].clone();
-        let (span, capacity) = (wire.queue.span, wire.capacity as i128);
-        self.spend(10 * wire.capacity, span)?;
+        let span = wire.queue.span;
         let verb = if delivery == Delivery::Lost { "lose" } else { "duplicate" };
         let mut protocol = build::protocol(format!("{verb} {} on {}", wire.messages[kind].name, wire.name), span);
-        let (param, position) = self.fresh("position", Type::Range(0, capacity - 1), span);
-        protocol.params = wire.index.into_iter().chain([param]).collect();
+        protocol.params.extend(wire.index);
         let index = wire.index.map(|index| self.binding(index, span));
         let list = index.as_ref().map_or(wire.queue.clone(), |index| build::index(&wire.queue, index));
         let port = Port { channel, wire, index, queue: list.clone() };
+        let chosen = port.wire.is("reordering").then(|| self.any_position(&port, "position", &mut protocol));
+        let position = chosen.clone().unwrap_or(int(0, span));
         let (is_there, args) = port.peek(&position, kind);
         protocol.preconditions.extend(is_there);
         protocol.messages.push(port.message(kind, args, delivery));
-        if delivery == Delivery::Lost {
-            protocol.effects.push(Effect::RemoveAt { list, position });
-            return Some(protocol);
-        }
-        // The copy follows its original, and everything behind it moves back by one.
-        let (one, at) = (int(1, span), |index: &Expr| build::index(&list, index));
-        let last = binary(Subtract, &port.length(), &one);
-        protocol.preconditions.push(binary(Less, &port.length(), &int(capacity, span)));
-        for slot in 1..capacity - 1 {
-            let slot = self.extreme(LessEqual, &int(slot, span), &last);
-            let source = build::choose(&binary(Greater, &slot, &position), &binary(Subtract, &slot, &one), &slot);
-            protocol.effects.push(Effect::Assign { target: at(&slot), value: at(&source) });
-        }
-        protocol.effects.push(Effect::Add { list: list.clone(), end: End::Tail, item: at(&last) });
-        Some(protocol)
+        protocol.effects.push(match (delivery, chosen) {
+            (Delivery::Lost, None) => Effect::Remove { list, end: End::Head },
+            (Delivery::Lost, Some(position)) => Effect::RemoveAt { list, position },
+            _ => {
+                protocol.preconditions.push(binary(Less, &port.length(), &int(port.wire.capacity as i128, span)));
+                Effect::Add { item: build::index(&list, &position), list, end: End::Head }
+            }
+        });
+        protocol
+    }
+
+    /// A new parameter of the protocol that chooses a place in the queue.
+    fn any_position(&mut self, port: &Port, name: &str, protocol: &mut Protocol) -> Expr {
+        let (param, position) = self.fresh(name, Type::Range(0, port.wire.capacity as i128 - 1), port.queue.span);
+        protocol.params.push(param);
+        position
     }
 }

@@ -17,7 +17,13 @@ impl<'a> Checker<'a> {
         let span = written.span;
         let new = |kind, ty| Some(Expr::new(kind, ty, span));
         match &*written.kind {
-            Written::Integer(number) => new(ExprKind::Constant(Value::Number(number.clone())), Type::Int),
+            Written::Integer(number) => {
+                let literal = self
+                    .literals
+                    .entry(number)
+                    .or_insert_with(|| build::constant(Value::Number(number.clone()), Type::Int, span));
+                Some(literal.clone())
+            }
             Written::Real(number) => new(ExprKind::Constant(Value::Number(number.clone())), Type::Real),
             Written::Term(name) => new(ExprKind::Term(name.as_str().into(), vec![]), Type::Symbolic),
             Written::Items(items) => self.items(items, hint, span),

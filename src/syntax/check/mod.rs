@@ -42,6 +42,7 @@ pub fn check(project: &ast::Project, defines: &[(String, ast::Expr)], sources: S
         declared_params: Table::default(),
         channels: Default::default(),
         timers: Default::default(),
+        literals: FxHashMap::default(),
         cells: 0,
         depth: 0,
         spent: 0,
@@ -75,6 +76,8 @@ struct Checker<'a> {
     declared_params: Table<ProtocolId, &'a [ast::Param]>,
     channels: channels::Channels<'a>,
     timers: time::Timers,
+    /// One node for each integer that is written, which saves a large model much memory.
+    literals: FxHashMap<&'a Number, Expr>,
     /// The simple values in all attributes so far.
     cells: usize,
     /// Of the checker's own recursion.

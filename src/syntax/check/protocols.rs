@@ -42,6 +42,8 @@ impl<'a> Checker<'a> {
             self.clause(clause, &mut protocol);
         }
         self.finish_transfers(&mut protocol);
+        protocol.preconditions.shrink_to_fit();
+        protocol.effects.shrink_to_fit();
         protocol
     }
 

@@ -169,6 +169,9 @@ fn node(kind: ExprKind, span: Span) -> Parsed<Expr> {
 
 /// A duration is an integer: its milliseconds.
 fn number(text: &str, span: Span) -> Parsed<ExprKind> {
+    if let Ok(small) = text.parse::<u64>() {
+        return Ok(ExprKind::Integer(small.into()));
+    }
     let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let value = (digits.len() <= limits::DIGITS).then(|| Number::from_str_decimal(digits).ok()).flatten();
     let value =
