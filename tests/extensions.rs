@@ -309,6 +309,7 @@ fn each_instance_of_a_map_times_its_own_token() {
     };
     finds(&model("after 2s"), &[]);
     finds(&model(""), &["invariant in_order"]);
+    is_beyond_a_limit("map M { start a -> timer t after 1s -> end e  start b -> do late {} -> t }", "two tokens");
 }
 
 #[test]

@@ -136,6 +136,11 @@ impl<'p> Evaluator<'p> {
                 vec![Term::int(self.instance.map_or(0, |instance| self.control.instances[instance].number))]
             }
             ExprKind::At(map, node, instances) => vec![self.at(*map, *node, instances)],
+            ExprKind::Crowded(map, node) => {
+                let instances = self.control.instances.entries().filter(|(_, running)| running.map == *map);
+                let places = instances.flat_map(|(instance, _)| self.cells.at(instance, *node));
+                vec![Term::any(places.map(|&place| Term::int(1).below(self.cells.count(place))))]
+            }
             ExprKind::Occupied(stub, plugin) => vec![self.occupied(*stub, *plugin)],
             ExprKind::Not(operand) => vec![!self.scalar(operand)],
             ExprKind::Negate(operand) => vec![-self.scalar(operand)],

@@ -26,6 +26,8 @@ pub enum ExprKind {
     At(MapId, NodeId, Instances),
     /// Whether a token is inside this entry of a stub of the running instance.
     Occupied(NodeId, usize),
+    /// Whether several tokens rest at the node in one instance of its map.
+    Crowded(MapId, NodeId),
     /// The value after the step of an attribute or a part of one. Its indexes read the state before.
     Next(Expr),
     Not(Expr),
@@ -150,7 +152,14 @@ impl Expr {
     pub fn operands(&self) -> Vec<&Expr> {
         use ExprKind::*;
         match &*self.kind {
-            Constant(_) | Attribute(_) | Binding(_) | Named(_) | Instance | Occupied(..) | At(_, _, Instances::All) => {
+            Constant(_)
+            | Attribute(_)
+            | Binding(_)
+            | Named(_)
+            | Instance
+            | Occupied(..)
+            | Crowded(..)
+            | At(_, _, Instances::All) => {
                 vec![]
             }
             Next(a) | Not(a) | Negate(a) | Quantified(_, _, a) | Field(a, _) | List(_, a) | Convert(a) => vec![a],

@@ -78,6 +78,7 @@ impl Model {
                 }
             }
             Occupied(..) => "occupied".into(),
+            Crowded(..) => "crowded".into(),
             Next(a) => format!("{}'", base(a)),
             Call(id, args) if self.definitions[*id].name.is_empty() && args.len() == 1 => {
                 return self.show_bare(&args[0]);

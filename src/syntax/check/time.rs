@@ -158,6 +158,9 @@ impl<'a> Checker<'a> {
         wait.expiry = Some((duration.clone(), binary(GreaterEqual, &waited, &duration)));
         let reset = Effect::Assign { target: waited, value: int(0, *span) };
         wait.on_leave = Some(self.generate_call(format!("leave {name}"), vec![], vec![reset], *span));
+        let condition = Expr::new(ExprKind::Crowded(map, node), Type::Bool, *span);
+        let problem = format!("two tokens wait at the timer {name}, which can time only one");
+        self.model.limits.push(Property { name: problem, condition, span: *span });
         let cells = cells(&all);
         self.limit_duration(&cells, longest, name);
         for (number, cell) in cells.into_iter().enumerate() {

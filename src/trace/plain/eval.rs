@@ -92,6 +92,11 @@ impl<'a> Scope<'a> {
                 Value::int(self.checker.control.instances[instance].number as i128)
             }
             ExprKind::At(map, node, instances) => Value::Bool(self.at(*map, *node, instances, expr.span)?),
+            ExprKind::Crowded(map, node) => Value::Bool(self.state.marking.iter().any(|(&place, &count)| {
+                let place = self.checker.control.places[place];
+                let is_there = place.node == *node && self.checker.control.instances[place.instance].map == *map;
+                is_there && place.holds != Holds::Triggers && count > 1
+            })),
             ExprKind::Occupied(stub, plugin) => Value::Bool(self.is_occupied(*stub, *plugin)),
             ExprKind::Not(operand) => Value::Bool(!self.holds(operand)?),
             ExprKind::Negate(operand) => Value::Number(-number(&*self.eval(operand)?)),
