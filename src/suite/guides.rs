@@ -12,7 +12,7 @@ use crate::control::{Passage, Via};
 use crate::explore::{self, Answer};
 use crate::formula::Term;
 use crate::lower::{Project, Run, Scope, System, Target, TransitionId, Way};
-use crate::model::{Guide, Waypoint};
+use crate::model::{Guide, NodeKind, Waypoint};
 
 /// The ways tried for one waypoint before the exhaustive search takes over.
 const MAX_WAYS: usize = 6;
@@ -128,12 +128,23 @@ fn watched(project: &Project, guide: &Guide) -> (System, Vec<Term>) {
         .enumerate()
         .fold(count, |so_far, (at, &holds)| (so_far.equals(Term::int(at)) & holds).ite(Term::int(at + 1), so_far));
     for id in project.system.transitions.ids() {
+        let passage = &move_of(project, id).passage;
+        let applied = passage.via.iter().rposition(|via| matches!(via, Via::Leave(..))).map_or(0, |at| at + 1);
         let after = |first: usize| {
             let (mut conditions, mut at) = (vec![], 0);
-            for waypoint in &waypoints[first..] {
-                let Some(found) = position(project, waypoint, &move_of(project, id).passage, at) else { break };
-                conditions.push(step_condition(project, waypoint, id));
-                at = found + 1;
+            for (waypoint, &holds) in waypoints.iter().zip(&states).skip(first) {
+                match position(project, waypoint, passage, at) {
+                    Some(found) => {
+                        conditions.push(step_condition(project, waypoint, id));
+                        at = found + 1;
+                    }
+                    // The state after the step comes before the nodes that its tokens run on to.
+                    None if !holds.is_false() => {
+                        conditions.push(project.system.before(&project.system.transitions[id]).apply(holds));
+                        at = at.max(applied);
+                    }
+                    None => break,
+                }
             }
             let counts = conditions.iter().enumerate().rev();
             counts.fold(Term::int(first + conditions.len()), |later, (n, holds)| holds.ite(later, Term::int(first + n)))
@@ -149,13 +160,16 @@ fn watched(project: &Project, guide: &Guide) -> (System, Vec<Term>) {
 fn position(project: &Project, waypoint: &Waypoint, passage: &Passage, first: usize) -> Option<usize> {
     let Project { model, control, .. } = project;
     let passes = |(at, via): &(usize, &Via)| match (waypoint, **via) {
-        (Waypoint::Node(map, wanted), Via::Pass(instance, node) | Via::Arrive(instance, node)) => {
-            control.instances[instance].map == *map && node == *wanted
+        (Waypoint::Node(map, wanted), Via::Pass(instance, node) | Via::Arrive(instance, node) | Via::Leave(instance, node)) => {
+            // A token that waits at a start point has not started.
+            let is_start = matches!(control.node(model, instance, node).kind, NodeKind::Start { .. });
+            let counts = matches!((via, is_start), (Via::Pass(..), _) | (Via::Leave(..), true) | (Via::Arrive(..), false));
+            counts && control.instances[instance].map == *map && node == *wanted
         }
         (Waypoint::Protocol(protocol, _), Via::Leave(instance, node)) => {
             match &control.node(model, instance, node).kind {
-                crate::model::NodeKind::Do { call, .. } => call.protocol == *protocol,
-                crate::model::NodeKind::Wait(wait) => {
+                NodeKind::Do { call, .. } => call.protocol == *protocol,
+                NodeKind::Wait(wait) => {
                     wait.call.as_ref().is_some_and(|call| call.protocol == *protocol)
                         && passage.via.get(at + 1) != Some(&Via::Timeout(instance, node))
                 }

@@ -90,7 +90,7 @@ impl Writer {
                 let after = if kind == 11 { String::new() } else { format!("after {}00", self.random.u8(1..4)) };
                 let input = format!("do {name}in {{ User -> S: Stop }}");
                 (
-                    format!("timer {name} {after} [{guard}] {input} -> {first} -> or_join {name}j"),
+                    format!("timer {name} [{guard}] {after} {input} -> {first} -> or_join {name}j"),
                     format!("{name}.timeout -> {second} -> {name}j"),
                 )
             }

@@ -1,0 +1,123 @@
+//! The tester's trees: they fail what the model forbids, and nothing else.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use ucmtrace::budget::Budget;
+use ucmtrace::suite::{self, Criterion, Node, Options, Suite, Test};
+
+use super::common::project;
+use super::player::{Verdict, verdicts};
+use super::{checked, covering, random};
+
+const SHOP: &str = "
+actor User
+component Till
+component Store
+var price: int[0..9] = 0
+map Sale {
+  start s -> do ask { User -> Till: Ask } -> do quote(p: int[0..9]) { pre p >= 2 && p <= 5 Till -> User: Quote(p) post price := p }
+    -> do pay(n: int[0..9]) { pre n == price + 1 User -> Till: Pay(n) Till -> Store: Fetch } -> and_fork f
+  f -> do receipt { Till -> User: Receipt(price) } -> and_join j -> end e
+  f -> do deliver { Store -> User: Goods } -> j
+}";
+
+const TIMED: &str = "
+actor User
+component S
+map M {
+  start s -> do call { User -> S: Call } -> timer t after 500 -> end e
+  t.timeout -> do busy { S -> User: Busy } -> end late
+}";
+
+/// The nodes along the trace, with all answers of each.
+fn aimed(suite: &Suite, test: &Test) -> Vec<String> {
+    let end = |next: usize| match test.tree[next] {
+        Node::Inconclusive(_) => " (inconclusive)",
+        _ => "",
+    };
+    let tell = |node: &Node| match node {
+        Node::Send(it) => format!("send {}({})", suite.messages[it.message].name, it.args.iter().join(", ")),
+        Node::Wait(wait) => {
+            let answers = wait.answers.iter().map(|it| {
+                let constraint = it.constraint.iter().map(|it| format!(" if {it}")).join("");
+                format!("{}({}){constraint}{}", suite.messages[it.message].name, it.args.iter().join(", "), end(it.next))
+            });
+            let time = if wait.exact { format!(" for {} ms", wait.millis) } else { String::new() };
+            answers.chain(wait.silence.map(|next| format!("silence{time}{}", end(next)))).join(" | ")
+        }
+        verdict => format!("{verdict:?}"),
+    };
+    suite::aimed_nodes(&test.tree).map(tell).collect()
+}
+
+fn only_tree(text: &str, sut: &[&str]) -> Vec<String> {
+    let sut = sut.iter().map(|name| name.to_string()).collect();
+    let suite = checked(&project(text), &Options { sut, ..covering(&[Criterion::Protocols]) });
+    aimed(&suite, suite.tests.iter().exactly_one().unwrap())
+}
+
+#[test]
+fn a_chosen_value_is_checked_captured_and_used() {
+    let tree = only_tree(SHOP, &[]);
+    assert!(tree[1].starts_with("Quote(?value_2) if ") && tree[1].contains("value_2 <= 5") && tree[1].contains("value_2 > 1"), "{tree:?}");
+    assert_eq!(tree[2..], ["send Pay(value_2 + 1)", "Goods() | Receipt(value_2)", "Receipt(value_2)", "silence", "Pass"]);
+}
+
+#[test]
+fn the_tested_side_can_be_chosen() {
+    assert_eq!(only_tree(SHOP, &["Store"]), ["send Fetch()", "Goods()", "silence", "Pass"]);
+}
+
+#[test]
+fn a_timeout_is_silence_for_its_duration() {
+    assert_eq!(only_tree(TIMED, &[]), ["send Call()", "silence for 500 ms", "Busy()", "silence", "Pass"]);
+}
+
+#[test]
+fn an_optional_answer_goes_on_and_another_outcome_is_inconclusive() {
+    let text = "actor User  component S
+        map M {
+          start s -> do call { User -> S: Call } -> or_fork early -> or_join j -> or_fork f
+          early -> do trying { S -> User: Trying } -> j
+          f -> do ok { S -> User: Result(200) } -> end good
+          f -> do no { S -> User: Result(486) } -> end bad
+        }
+        guide direct { ok  avoid trying }";
+    let suite = checked(&project(text), &covering(&[Criterion::Guides]));
+    let answers = aimed(&suite, &suite.tests[0])[1].split(" | ").map(str::to_owned).sorted().collect_vec();
+    assert_eq!(answers, ["Result(200)", "Result(486) (inconclusive)", "Trying()"]);
+}
+
+#[test]
+fn faulty_systems_fail() {
+    let faults = [
+        (SHOP, "p >= 2 && p <= 5", "p == 6"),
+        (SHOP, "Receipt(price)", "Receipt(price + 1)"),
+        (SHOP, "n == price + 1", "n == price"),
+        (SHOP, "Store -> User: Goods", ""),
+        (SHOP, "Store -> User: Goods", "Store -> User: Goods Store -> User: Goods"),
+        (SHOP, "Store -> User: Goods", "Till -> User: Goods"),
+        (TIMED, "after 500", "after 300"),
+        (TIMED, "S -> User: Busy", ""),
+    ];
+    for (text, right, wrong) in faults {
+        let suite = checked(&project(text), &Options::default());
+        let of = |text: &str| verdicts(&project(text), &suite, &suite.tests[0]).into_iter().collect_vec();
+        assert_eq!((of(text), of(&text.replace(right, wrong))), (vec![Verdict::Pass], vec![Verdict::Fail]), "{wrong}");
+    }
+}
+
+#[test]
+fn no_behaviour_of_a_model_fails_its_tests() {
+    let seeds = std::env::var("SEEDS").map_or(40, |count| count.parse().unwrap());
+    (0..seeds).into_par_iter().for_each(|seed| {
+        let text = random::dialogue(seed);
+        let project = project(&text);
+        let suite = suite::generate(&project, &Options::default(), &Budget::default()).unwrap();
+        for test in &suite.tests {
+            let verdicts = verdicts(&project, &suite, test);
+            let sound = !verdicts.contains(&Verdict::Fail) && verdicts.contains(&Verdict::Pass);
+            assert!(sound, "seed {seed}, {}: {verdicts:?}\n{text}\n{:#?}", test.name, aimed(&suite, test));
+        }
+    });
+}
