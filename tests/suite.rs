@@ -53,7 +53,10 @@ fn checked(project: &Project, options: &Options) -> Suite {
     assert_eq!(suite::replay(project, &suite, &Budget::default()), []);
     let holders = suite.tests.iter().flat_map(|test| &test.covers).counts();
     if options.shard.is_none() {
-        assert_eq!(holders.keys().copied().sorted().collect_vec(), suite.coverage.covered.iter().sorted().collect_vec());
+        assert_eq!(
+            holders.keys().copied().sorted().collect_vec(),
+            suite.coverage.covered.iter().sorted().collect_vec()
+        );
     }
     for test in suite.tests.iter().filter(|_| options.keep.is_none()) {
         assert!(test.covers.iter().any(|item| holders[item] == 1), "{} is redundant", test.name);
@@ -84,7 +87,11 @@ fn conformance_models_have_their_stated_coverage() {
     common::conformance_models().par_iter().for_each(|(name, text)| {
         let suite = checked(&project(text), &Options { through_violations: true, ..covering(&[Protocols]) });
         let stated = common::stated(text, "unreached").unwrap();
-        assert_eq!(suite.coverage.unreachable.iter().sorted().collect_vec(), stated.iter().sorted().collect_vec(), "{name}");
+        assert_eq!(
+            suite.coverage.unreachable.iter().sorted().collect_vec(),
+            stated.iter().sorted().collect_vec(),
+            "{name}"
+        );
         assert_eq!(suite.coverage.undecided, [""; 0], "{name}");
     });
 }
@@ -149,8 +156,12 @@ fn each_condition_decides_alone() {
     let suite = generate(text, &[Mcdc]);
     assert_eq!(suite.coverage.unreachable, ["condition p: n > 0 is false"]);
     assert_eq!(suite.coverage.covered.len(), 7);
-    let start = |item: &str| &suite.tests.iter().find(|test| test.covers.iter().any(|it| it == item)).unwrap().trace.initial;
-    assert_eq!((&start("condition p: a is true")["a"], &start("condition p: a is true")["b"]), (&json!(true), &json!(false)));
+    let start =
+        |item: &str| &suite.tests.iter().find(|test| test.covers.iter().any(|it| it == item)).unwrap().trace.initial;
+    assert_eq!(
+        (&start("condition p: a is true")["a"], &start("condition p: a is true")["b"]),
+        (&json!(true), &json!(false))
+    );
     assert!(start("condition p: b is false")["n"].as_i64().unwrap() > 5);
     assert!((1..=5).contains(&start("condition p: n > 5 is false")["n"].as_i64().unwrap()));
 }
@@ -235,7 +246,10 @@ fn tests_keep_clear_of_violations_unless_asked() {
     assert_eq!(suite.coverage.undecided, ["behind"]);
     assert!(suite.coverage.reasons["behind"].contains("invariant small"));
     let suite = checked(&project(text), &Options { through_violations: true, ..covering(&[Protocols]) });
-    assert_eq!(suite.tests.iter().filter_map(|test| test.violation.as_ref()).collect_vec(), ["a violation of invariant small"]);
+    assert_eq!(
+        suite.tests.iter().filter_map(|test| test.violation.as_ref()).collect_vec(),
+        ["a violation of invariant small"]
+    );
 }
 
 #[test]
@@ -267,10 +281,19 @@ fn items_of_random_models_agree_with_enumeration() {
             if seen.len() > 1500 {
                 return;
             }
-            for event in seen.insert((state.clone(), last.clone())).then(|| checker.steps(&state, 256).items).into_iter().flatten() {
+            for event in seen
+                .insert((state.clone(), last.clone()))
+                .then(|| checker.steps(&state, 256).items)
+                .into_iter()
+                .flatten()
+            {
                 let Outcome::Next(after) = &event.outcome else { continue };
                 let protocol = checker.describe(&state, &event, after).protocol;
-                met.extend(protocol.iter().flat_map(|it| last.iter().map(move |last| format!("pair {last}, {it}")).chain([it.clone()])));
+                met.extend(
+                    protocol
+                        .iter()
+                        .flat_map(|it| last.iter().map(move |last| format!("pair {last}, {it}")).chain([it.clone()])),
+                );
                 pending.push((after.clone(), protocol.or(last.clone())));
             }
         }
@@ -293,7 +316,8 @@ fn all_paths(checker: &Checker, state: &State) -> BTreeSet<u32> {
 fn suites_of_small_acyclic_models_are_as_small_as_an_exact_cover() {
     fn covers(paths: &BTreeSet<u32>, open: u32, tests: usize) -> bool {
         let with_first = paths.iter().filter(|&path| path & open & open.wrapping_neg() != 0);
-        open == 0 || (tests > 0 && with_first.map(|path| open & !path).unique().any(|rest| covers(paths, rest, tests - 1)))
+        open == 0
+            || (tests > 0 && with_first.map(|path| open & !path).unique().any(|rest| covers(paths, rest, tests - 1)))
     }
     (0..30).into_par_iter().for_each(|seed| {
         let project = project(&random::acyclic(seed));
@@ -311,13 +335,15 @@ fn values_are_typical_boundary_or_random() {
         assume limit == 90
         map M { start s -> do ask(n: int) { pre n >= 10 && n <= 100 post unused := n } -> do check { pre unused <= limit } -> end e }";
     let test = |data, seed| checked(&project(text), &Options { data, seed, ..Options::default() }).tests.remove(0);
-    let values = |data| (0..8).map(|seed| test(data, seed).trace.steps[0].args["n"].as_i64().unwrap()).collect::<BTreeSet<_>>();
+    let values =
+        |data| (0..8).map(|seed| test(data, seed).trace.steps[0].args["n"].as_i64().unwrap()).collect::<BTreeSet<_>>();
     assert_eq!(values(Data::Typical), [50].into());
     assert_eq!(values(Data::Boundary), [10, 90].into());
     assert!(values(Data::Random).len() > 5 && values(Data::Random).iter().all(|n| (10..=90).contains(n)));
     let test = test(Data::Typical, 0);
     assert_eq!(json!(test.setup), json!({ "limit": 90 }));
-    let constraints = test.inputs.iter().map(|input| input.constraint.split(" && ").sorted().join(" && ")).collect_vec();
+    let constraints =
+        test.inputs.iter().map(|input| input.constraint.split(" && ").sorted().join(" && ")).collect_vec();
     assert_eq!(constraints, ["limit == 90", "limit >= n && n <= 100 && n > 9"]);
 }
 
@@ -326,7 +352,19 @@ fn a_suite_is_the_same_at_any_thread_count() {
     let sandbox = Sandbox::new();
     for text in [CALL.to_owned(), random::dialogue(3), random::acyclic(1)] {
         sandbox.write("m.ucm", text);
-        let run = |threads| sandbox.run(&["tests", "m.ucm", "--json", "--cover", "branches,pairs,mcdc", "--data", "random", "--threads", threads]);
+        let run = |threads| {
+            sandbox.run(&[
+                "tests",
+                "m.ucm",
+                "--json",
+                "--cover",
+                "branches,pairs,mcdc",
+                "--data",
+                "random",
+                "--threads",
+                threads,
+            ])
+        };
         let one = run("1");
         assert_eq!((one.code, &one.stdout), (0, &run("3").stdout));
     }
@@ -340,15 +378,22 @@ fn a_change_keeps_the_tests_that_are_still_valid() {
     let changes = after.changes.unwrap();
     assert_eq!((changes.kept, changes.added), (vec!["test_reserve".to_owned()], vec!["test_retry".to_owned()]));
     assert_eq!(after.tests[0], *before.tests.iter().find(|test| test.name == "test_reserve").unwrap());
-    assert!(matches!(&changes.broken[..], [it] if it.name == "test_retry" && it.reason.contains("credit == 1")), "{:?}", changes.broken);
+    assert!(
+        matches!(&changes.broken[..], [it] if it.name == "test_retry" && it.reason.contains("credit == 1")),
+        "{:?}",
+        changes.broken
+    );
 }
 
 #[test]
 fn shards_merge_into_a_whole_suite() {
     let project = project(CALL);
     let shard = |index| checked(&project, &Options { shard: Some(Shard { index, count: 3 }), ..Options::default() });
-    let (merged, whole) = (suite::merge(vec![shard(3), shard(1), shard(2)]).unwrap(), checked(&project, &Options::default()));
-    let lists = |suite: &Suite| [&suite.coverage.covered, &suite.coverage.unreachable].map(|list| list.iter().cloned().sorted().collect_vec());
+    let (merged, whole) =
+        (suite::merge(vec![shard(3), shard(1), shard(2)]).unwrap(), checked(&project, &Options::default()));
+    let lists = |suite: &Suite| {
+        [&suite.coverage.covered, &suite.coverage.unreachable].map(|list| list.iter().cloned().sorted().collect_vec())
+    };
     assert_eq!(lists(&merged), lists(&whole));
     assert_eq!(suite::replay(&project, &merged, &Budget::default()), []);
     assert_eq!(suite::merge(vec![shard(3), shard(1)]).unwrap_err().to_string(), "shard 2/3 is missing");
@@ -387,7 +432,11 @@ fn a_log_is_checked_against_all_runs() {
 
 #[test]
 fn bad_options_are_refused() {
-    for (args, message) in [(["--sut", "Nobody"], "the model has Phone, Core"), (["--shard", "0/2"], "from 1 to N"), (["--cover", "x"], "mcdc")] {
+    for (args, message) in [
+        (["--sut", "Nobody"], "the model has Phone, Core"),
+        (["--shard", "0/2"], "from 1 to N"),
+        (["--cover", "x"], "mcdc"),
+    ] {
         let output = common::run_on(CALL, &[&["tests"], &args[..]].concat());
         assert!(output.code == 2 && output.stderr.contains(message), "{}", output.stderr);
     }

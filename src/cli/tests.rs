@@ -81,7 +81,8 @@ pub fn run(args: Args) -> Result<Outcome> {
     let keep = args.keep.as_deref().map(read_suite).transpose()?;
     let ModelArgs { file, import, .. } = &args.model;
     let feature::Tests { suite, inconsistencies } = args.search.run(|budget, search| {
-        let options = suite::Options { keep, shard: args.shard, ..args.suite.options(search) };
+        let detail = if args.json || args.formats.wanted() { trace::Detail::Full } else { trace::Detail::States };
+        let options = suite::Options { keep, shard: args.shard, detail, ..args.suite.options(search) };
         Ok(feature::tests(&project, file, &import.uml, &args.feature, &options, budget)?)
     })?;
     let outcome = show(&suite, &args.formats, args.json)?;

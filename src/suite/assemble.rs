@@ -15,7 +15,7 @@ use super::{Error, Node, Options, Party, Requirement, Signature, Suite, Test, in
 use crate::budget::Budget;
 use crate::lower::{Project, Run};
 use crate::model::Model;
-use crate::trace::{self, Detail, Printer};
+use crate::trace::{self, Printer};
 
 /// A run that is to become a test.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ pub(super) fn assemble(spaces: &Spaces, runs: Vec<Given>, options: &Options) -> 
     let sides = Sides::new(model, &options.sut)?;
     let stage = Stage::new(&space, &sides, runs.len());
     let test = |printer: &mut Printer, Given { name, run, covers }: Given| {
-        let trace = trace::replay(project, &run, Detail::Full, &chooser.budget);
+        let trace = trace::replay(project, &run, options.detail, &chooser.budget);
         let trace = trace.map_err(|mismatch| Error::NoRun { name: name.clone(), reason: mismatch.to_string() })?;
         let (inputs, read) = inputs::describe(&space, &run, &trace, printer);
         let tester = stage.tester(&run);
@@ -96,4 +96,3 @@ fn name(model: &Model) -> String {
     let stem = model.sources.first().and_then(|source| Path::new(&source.path).file_stem());
     stem.map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
 }
-

@@ -16,8 +16,12 @@ use super::{Changes, Coverage, Criterion, Error, Given, Options, Suite, Verdict,
 use crate::budget::Budget;
 use crate::lower::{Hazard, Project, Run, TransitionId};
 
-/// An acyclic model with at most so many paths has its tests chosen among all of them.
+/// An acyclic model with at most so many paths and transitions has its tests chosen among all of them.
 const FEW_PATHS: usize = 20_000;
+const FEW_TRANSITIONS: usize = 500;
+/// The steps that may be tried in listing paths: to choose among them, and to cover each.
+const STEPS_TO_CHOOSE: usize = 300_000;
+const STEPS_TO_COVER: usize = 3_000_000;
 /// The most steps that a path's name lists.
 const NAMED_STEPS: usize = 24;
 
@@ -176,7 +180,7 @@ fn wholes<'p>(
     if criteria.contains(&Criterion::Paths) {
         let space = if options.through_violations { spaces.lenient() } else { spaces.safe() };
         let causality = Causality::new(project, &space.net);
-        let listed = space.start().map(|start| causality.paths(space, &start, options.loop_bound));
+        let listed = space.start().map(|start| causality.paths(space, &start, options.loop_bound, STEPS_TO_COVER));
         let paths::Paths { runs: paths, gap } = listed.unwrap_or(paths::Paths {
             runs: vec![],
             gap: Some("no initial state without a violation was found".into()),
@@ -208,10 +212,12 @@ fn path_name(project: &Project, run: &Run) -> String {
 /// Every path of a small acyclic model.
 fn all_paths(space: &Space) -> Vec<Run> {
     let Ok(start) = space.start() else { return vec![] };
-    if paths::count_acyclic(space, &start).is_none_or(|count| count > FEW_PATHS) {
+    if space.system.transitions.len() > FEW_TRANSITIONS
+        || paths::count_acyclic(space, &start).is_none_or(|count| count > FEW_PATHS)
+    {
         return vec![];
     }
-    Causality::new(space.project, &space.net).paths(space, &start, 0).runs
+    Causality::new(space.project, &space.net).paths(space, &start, 0, STEPS_TO_CHOOSE).runs
 }
 
 /// The fewest candidates that cover what all of them cover of `wanted`. The first `found` are a cover already.

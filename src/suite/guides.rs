@@ -160,10 +160,14 @@ fn watched(project: &Project, guide: &Guide) -> (System, Vec<Term>) {
 fn position(project: &Project, waypoint: &Waypoint, passage: &Passage, first: usize) -> Option<usize> {
     let Project { model, control, .. } = project;
     let passes = |(at, via): &(usize, &Via)| match (waypoint, **via) {
-        (Waypoint::Node(map, wanted), Via::Pass(instance, node) | Via::Arrive(instance, node) | Via::Leave(instance, node)) => {
+        (
+            Waypoint::Node(map, wanted),
+            Via::Pass(instance, node) | Via::Arrive(instance, node) | Via::Leave(instance, node),
+        ) => {
             // A token that waits at a start point has not started.
             let is_start = matches!(control.node(model, instance, node).kind, NodeKind::Start { .. });
-            let counts = matches!((via, is_start), (Via::Pass(..), _) | (Via::Leave(..), true) | (Via::Arrive(..), false));
+            let counts =
+                matches!((via, is_start), (Via::Pass(..), _) | (Via::Leave(..), true) | (Via::Arrive(..), false));
             counts && control.instances[instance].map == *map && node == *wanted
         }
         (Waypoint::Protocol(protocol, _), Via::Leave(instance, node)) => {

@@ -5,6 +5,7 @@ use clap::ValueEnum;
 use super::{Shard, Suite};
 use crate::explore;
 use crate::lower::TransitionId;
+use crate::trace::Detail;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Criterion {
@@ -58,6 +59,8 @@ pub struct Options {
     pub shard: Option<Shard>,
     /// Paths that become the first tests, unshortened, as far as any values allow them.
     pub seeds: Vec<Vec<TransitionId>>,
+    /// How much of each trace is filled in.
+    pub detail: Detail,
     pub search: explore::Options,
 }
 
@@ -73,6 +76,7 @@ impl Default for Options {
             keep: None,
             shard: None,
             seeds: vec![],
+            detail: Detail::Full,
             search: explore::Options::default(),
         }
     }

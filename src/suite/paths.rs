@@ -17,7 +17,8 @@ use crate::lower::{Project, Role, Run, TransitionId};
 use crate::model::{Id, NodeKind, Table};
 
 pub const MAX_PATHS: usize = 20_000;
-const MAX_STEPS: usize = 1_000_000;
+/// A step that needs the solver counts as so many.
+const SOLVED_STEP: usize = 100;
 
 pub struct Causality {
     footprints: Table<TransitionId, Footprint>,
@@ -116,8 +117,8 @@ impl Causality {
     }
 
     /// The runs that go on as long as they can while no token leaves one place of a cycle over `loop_bound` + 1
-    /// times. Runs that this bound cuts short count only if all are.
-    pub fn paths(&self, space: &Space, start: &Walk, loop_bound: u32) -> Paths {
+    /// times. Runs that this bound cuts short count only if all are. It tries at most so many `steps`.
+    pub fn paths(&self, space: &Space, start: &Walk, loop_bound: u32, mut steps: usize) -> Paths {
         let (mut walk, mut history) = (start.clone(), self.history());
         let mut departures: Table<PlaceId, u32> = space.net.rank.iter().map(|_| 0).collect();
         let mut found: [Vec<Run>; 2] = Default::default();
@@ -134,10 +135,9 @@ impl Causality {
                 && tick(space.project, id).is_none()
         };
         let mut stack = vec![Frame { options: options(&walk), revision: None, moved: false }];
-        for turn in 0.. {
-            let Some(frame) = stack.last_mut() else { break };
-            if turn > MAX_STEPS || found[0].len() >= MAX_PATHS {
-                gap = Some(format!("the list of paths ends at {MAX_PATHS} paths or {MAX_STEPS} steps"));
+        while let Some(frame) = stack.last_mut() {
+            if steps == 0 || found[0].len() >= MAX_PATHS {
+                gap = Some(format!("there are too many to list after {}", found[0].len()));
                 break;
             } else if let Err(stop) = space.chooser.budget.check() {
                 gap = Some(stop.to_string());
@@ -159,7 +159,10 @@ impl Causality {
                 continue;
             };
             let place = space.net.from[id];
-            match (!bounded(id, &departures)).then(|| space.insist(&mut walk, &space.shape(id).aim)) {
+            let taken = (!bounded(id, &departures)).then(|| space.insist(&mut walk, &space.shape(id).aim));
+            let solved = matches!(taken, Some(Ok(Some(_)) | Err(Refusal::Impossible | Refusal::Unknown)));
+            steps = steps.saturating_sub(if solved { SOLVED_STEP } else { 1 });
+            match taken {
                 Some(Ok(revision)) => {
                     frame.moved = true;
                     if self.private.contains(place.index()) {

@@ -40,7 +40,12 @@ fn aimed(suite: &Suite, test: &Test) -> Vec<String> {
         Node::Wait(wait) => {
             let answers = wait.answers.iter().map(|it| {
                 let constraint = it.constraint.iter().map(|it| format!(" if {it}")).join("");
-                format!("{}({}){constraint}{}", suite.messages[it.message].name, it.args.iter().join(", "), end(it.next))
+                format!(
+                    "{}({}){constraint}{}",
+                    suite.messages[it.message].name,
+                    it.args.iter().join(", "),
+                    end(it.next)
+                )
             });
             let time = if wait.exact { format!(" for {} ms", wait.millis) } else { String::new() };
             answers.chain(wait.silence.map(|next| format!("silence{time}{}", end(next)))).join(" | ")
@@ -59,8 +64,11 @@ fn only_tree(text: &str, sut: &[&str]) -> Vec<String> {
 #[test]
 fn a_chosen_value_is_checked_captured_and_used() {
     let tree = only_tree(SHOP, &[]);
-    assert!(tree[1].starts_with("Quote(?value_2) if ") && tree[1].contains("value_2 <= 5") && tree[1].contains("value_2 > 1"), "{tree:?}");
-    assert_eq!(tree[2..], ["send Pay(value_2 + 1)", "Goods() | Receipt(value_2)", "Receipt(value_2)", "silence", "Pass"]);
+    assert!(
+        tree[1].starts_with("Quote(?p_2) if ") && tree[1].contains("p_2 <= 5") && tree[1].contains("p_2 > 1"),
+        "{tree:?}"
+    );
+    assert_eq!(tree[2..], ["send Pay(p_2 + 1)", "Goods() | Receipt(p_2)", "Receipt(p_2)", "silence", "Pass"]);
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub struct Effort {
     pub focused: bool,
     /// Give up after expanding so many states without coming closer.
     pub patience: usize,
-    /// Give up repairing after so many failures in a row.
+    /// Give up repairing after so many repairs that brought it no closer.
     pub repairs: usize,
     pub reach: Reach,
 }
@@ -87,7 +87,8 @@ struct Search<'a, 's> {
     queues: [BinaryHeap<Reverse<(u64, usize, usize)>>; 2],
     seen: FxHashSet<u64>,
     atoms: FxHashSet<(u64, CellId, i128)>,
-    failed_repairs: usize,
+    /// Repairs since the search last came closer.
+    idle_repairs: usize,
     /// How many successors have been worked out.
     tried: usize,
 }
@@ -169,7 +170,7 @@ impl<'a, 's> Search<'a, 's> {
             queues: Default::default(),
             seen: FxHashSet::default(),
             atoms: FxHashSet::default(),
-            failed_repairs: 0,
+            idle_repairs: 0,
             tried: 0,
             space,
             walk,
@@ -203,7 +204,10 @@ impl<'a, 's> Search<'a, 's> {
             // On the way there, any new place counts as progress: a token that waits at a join seems to lose ground.
             let nearest = self.destinations.iter().filter_map(|to| self.nearest(to));
             let advanced = arrivals == 0 && nearest.filter(|&(place, _)| passed.insert(place)).count() > 0;
-            (idle, best) = (if distance < best || advanced { 0 } else { idle + 1 }, best.min(distance));
+            idle += 1;
+            if distance < best || advanced {
+                (idle, self.idle_repairs, best) = (0, 0, best.min(distance));
+            }
             let spent = self.nodes.len() > MAX_NODES || (turn % 64 == 0 && self.space.chooser.budget.check().is_err());
             if idle > self.effort.patience || spent {
                 break;
@@ -292,17 +296,17 @@ impl<'a, 's> Search<'a, 's> {
 
     /// Likewise, with other values for earlier choices.
     fn force(&mut self, transition: TransitionId) -> bool {
-        if self.failed_repairs >= self.effort.repairs {
+        if self.idle_repairs >= self.effort.repairs {
             return false;
         }
         match self.space.repair(self.walk, &self.space.shape(transition).aim, self.effort.reach) {
             Ok((revision, params)) => {
-                self.failed_repairs = 0;
+                self.idle_repairs += 1;
                 self.add(Some(Box::new(revision)), Step { transition, params });
                 true
             }
             Err(refusal) => {
-                self.failed_repairs += usize::from(refusal != values::Refusal::Plain);
+                self.idle_repairs += usize::from(refusal != values::Refusal::Plain);
                 false
             }
         }

@@ -2,6 +2,7 @@
 
 use crate::formula::{Name, Op, Substitution, Term};
 use crate::model::{Id, Number};
+use crate::solver::variables;
 
 /// Terms share their parts, so the quick evaluation, which keeps no results, gives up after so many nodes.
 const FUEL: u32 = 4000;
@@ -40,7 +41,7 @@ impl<'a> Point<'a> {
             Some(truth) => Term::bool(truth != 0),
             None => {
                 let known = |variable| Some((variable, self.variable(variable)?));
-                Substitution::new(Term::variables([term]).into_iter().filter_map(known)).apply(term)
+                Substitution::new(variables(term).iter().copied().filter_map(known)).apply(term)
             }
         }
     }

@@ -53,7 +53,8 @@ impl Space<'_> {
         if tried == Freed::default() {
             return Err(Refusal::Plain);
         }
-        if reach == Reach::Near {
+        let affordable = || walk.len() <= HORIZON && self.chooser.afford(walk.len());
+        if reach == Reach::Near || (reach == Reach::Far && !affordable()) {
             return Err(Refusal::Unknown);
         }
         let recent = (walk.len().saturating_sub(HORIZON)..walk.len()).rev();

@@ -1,20 +1,24 @@
 //! Values that satisfy a condition: by rule where that works, else from the solver.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::mix;
 use crate::budget::Budget;
-use crate::formula::{Name, Op, Sort, Term};
+use crate::formula::{Name, Op, Sort, Substitution, Term};
 use crate::model::Number;
 use crate::solver::Solver;
 use crate::suite::Data;
 
 /// More variables than this go straight to the solver.
-const FEW_VARIABLES: usize = 12;
+const FEW_VARIABLES: usize = 6;
 /// A wider range of values has its typical one near zero, and not in the middle.
 const NARROW: u32 = 1000;
+/// The squared lengths of all long runs that are solved whole on the off chance.
+const ALLOWANCE: usize = 300_000;
+const SHORT_RUN: usize = 40;
 /// How long Z3 may think about one query.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -22,6 +26,8 @@ pub struct Chooser {
     pub budget: Budget,
     pub solver: Solver,
     seed: u64,
+    /// What is left of [`ALLOWANCE`].
+    allowance: AtomicUsize,
 }
 
 /// Why there are no values.
@@ -40,7 +46,18 @@ pub fn symbol(variable: Term, number: u64) -> Term {
 
 impl Chooser {
     pub fn new(budget: &Budget, seed: u64) -> Chooser {
-        Chooser { budget: budget.clone(), solver: Solver::new(budget).with_patience(PATIENCE), seed }
+        Chooser {
+            budget: budget.clone(),
+            solver: Solver::new(budget).with_patience(PATIENCE),
+            seed,
+            allowance: ALLOWANCE.into(),
+        }
+    }
+
+    /// Whether a run of this length may still be solved whole; if so, that is counted.
+    pub fn afford(&self, length: usize) -> bool {
+        length <= SHORT_RUN
+            || self.allowance.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(length * length)).is_ok()
     }
 
     /// Typical values of `variables` that satisfy `condition`, which has no other free variable.
@@ -58,6 +75,24 @@ impl Chooser {
             };
             let values: Option<Vec<Term>> = variables.iter().map(choose).collect();
             if let Some(values) = values.filter(|_| rest.is_true()) {
+                return Ok(values);
+            }
+        }
+        // Any one solution is much cheaper than the least, but has values only for numbers and booleans.
+        if variables.len() > 2 {
+            let mut point = self
+                .solver
+                .witness(&condition.conjuncts())
+                .map_err(|_| Refusal::Unknown)?
+                .ok_or(Refusal::Impossible)?;
+            let values: Option<Vec<Term>> = variables.iter().map(|&variable| point.term(variable)).collect();
+            let fits = |values: &Vec<Term>| {
+                let pairs = || variables.iter().copied().zip(values.iter().copied());
+                pairs()
+                    .all(|(variable, value)| variable.sort() != Sort::Int || variable.bounds().contain(value).is_true())
+                    && Substitution::new(pairs()).apply(condition).is_true()
+            };
+            if let Some(values) = values.filter(fits) {
                 return Ok(values);
             }
         }

@@ -15,7 +15,7 @@ use crate::transformer::{project, simplify};
 impl Builder<'_> {
     /// The position of the route's message among the test's.
     pub fn message(&mut self, route: &Route) -> usize {
-        let param = |(at, ty)| Variable { name: field(route, at), ty: data_type(ty) };
+        let param = |(at, ty): (usize, _)| Variable { name: route.fields[at].clone(), ty: data_type(ty) };
         self.messages
             .insert_full(Signature {
                 name: route.name.clone(),
@@ -71,7 +71,7 @@ impl Builder<'_> {
         let (mut args, mut patterns) = (vec![], vec![]);
         for (at, ty) in first.route.types.iter().enumerate() {
             let agreed = outputs.iter().all(|(signal, _)| signal.args[at] == first.args[at]);
-            let name = format!("{}_{suffix}", field(&first.route, at));
+            let name = format!("{}_{suffix}", first.route.fields[at]);
             let (pattern, leaves) = match self.captures.value(ty, &first.args[at]).filter(|_| agreed) {
                 Some(value) => (Pattern::Equal(value), first.args[at].clone()),
                 None => (Pattern::Capture(name.clone()), self.captures.variable(&name, ty)),
@@ -101,14 +101,6 @@ impl Builder<'_> {
         };
         (answer, args, situations)
     }
-}
-
-fn field(route: &Route, at: usize) -> String {
-    route
-        .fields
-        .get(at)
-        .cloned()
-        .unwrap_or_else(|| if route.types.len() == 1 { "value".into() } else { format!("value{}", at + 1) })
 }
 
 /// Values for `leaves` that `condition` suggests: the solutions of equations; then, for each bound on a number, the

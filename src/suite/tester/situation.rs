@@ -49,7 +49,7 @@ pub struct Outlook {
     pub offers: Vec<(Signal, Term)>,
     /// Where the system may stay silent, and whether a timer is running there.
     pub quiet: Vec<(Situation, bool)>,
-    /// The model may fault, and then says nothing of what happens.
+    /// Anything may happen: the model may fault, or the observer cannot follow it.
     pub undefined: bool,
 }
 
@@ -177,6 +177,8 @@ impl Explorer<'_> {
             }
             outlook.quiet.push((quiet, ticking));
         }
+        let routes = outlook.outputs.iter().map(|(signal, _)| &signal.route).unique().collect_vec();
+        outlook.undefined |= routes.iter().array_combinations().any(|[one, other]| one.is_confusable_with(other));
         // The system may go round a silent cycle for ever.
         let graph: DiGraph<(), ()> = DiGraph::from_edges(&edges);
         for cycle in petgraph::algo::kosaraju_scc(&graph) {
@@ -316,6 +318,7 @@ impl Explorer<'_> {
                     return;
                 };
                 let input = next.inbox.remove(at);
+                outlook.undefined |= input.route.is_confusable_with(&signal.route);
                 let fits = if input.route == signal.route {
                     condition & carries(&signal, &input.args)
                 } else {

@@ -4,13 +4,15 @@ use std::sync::{Arc, OnceLock};
 
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
+use super::captures::data_type;
 use super::sides::copies;
 use crate::control::Via;
 use crate::formula::{CellId, Term};
 use crate::lower::{Role, Scope, TransitionId};
-use crate::model::{AgentRef, Delivery, Id, Message, NodeKind, Pace, Table, Type};
-use crate::suite::items::{messages, move_of, protocol_of, terms_read, tick};
+use crate::model::{AgentRef, Delivery, Expr, ExprKind, Id, Message, Model, NodeKind, Pace, Table, Type};
+use crate::suite::items::{messages, move_of, protocol_of, tell_apart, terms_read, tick};
 use crate::suite::paths::Causality;
 use crate::suite::search::{Space, cells_of, mix};
 use crate::trace::names;
@@ -31,6 +33,8 @@ pub struct Stage<'a> {
     /// The steps that one test may work out, besides a share for each of its own.
     pub fuel: usize,
     timed: bool,
+    /// The names of the arguments of each message, by its name and their number.
+    fields: FxHashMap<(&'a str, usize), Vec<String>>,
 }
 
 pub struct Script {
@@ -76,8 +80,18 @@ pub struct Route {
     pub types: Vec<Type>,
     /// The observer sends it.
     pub is_input: bool,
-    /// The arguments' names, if the message is declared.
+    /// The names of the arguments.
     pub fields: Vec<String>,
+}
+
+impl Route {
+    /// An observer could take a message on one route for one on the other, though their types differ.
+    pub fn is_confusable_with(&self, other: &Route) -> bool {
+        let looks = |it: &Route| {
+            (it.from.clone(), it.to.clone(), it.name.clone(), it.types.iter().map(data_type).collect_vec())
+        };
+        self.name == other.name && self.types != other.types && looks(self) == looks(other)
+    }
 }
 
 struct Analysis {
@@ -92,10 +106,14 @@ impl<'a> Stage<'a> {
     pub fn new(space: &'a Space<'a>, observer: &'a dyn Observer, tests: usize) -> Self {
         let scripts = space.system.transitions.iter().map(|_| OnceLock::new()).collect();
         let timed = space.project.model.protocols.iter().any(|protocol| matches!(protocol.pace, Pace::Clock(_)));
+        let model = &space.project.model;
+        let messages = model.protocols.iter().flat_map(|protocol| &protocol.messages).rev();
+        let fields = messages.map(|it| ((it.name.as_str(), it.args.len()), fields(model, it))).collect();
         Stage {
             space,
             observer,
             timed,
+            fields,
             scripts,
             analysis: OnceLock::new(),
             fuel: (300_000 / tests.max(1)).clamp(300, 40_000),
@@ -186,7 +204,8 @@ impl<'a> Stage<'a> {
             self.agents(id, call, &message.from).into_iter().cartesian_product(self.agents(id, call, &message.to));
         let signal = |((first, from), (second, to)): ((Term, String), (Term, String))| {
             let signal = self.observer.sends(&from, &to).map(|is_input| {
-                let (name, fields) = (message.name.clone(), message.fields.clone());
+                let (name, fields) =
+                    (message.name.clone(), self.fields[&(message.name.as_str(), message.args.len())].clone());
                 let types = message.args.iter().map(|arg| unbounded(&arg.ty)).collect();
                 Signal {
                     route: Arc::new(Route { from, to, name, types, is_input, fields }),
@@ -239,6 +258,19 @@ impl<'a> Stage<'a> {
         };
         takes && project.system.transitions[id].writes.iter().all(is_theirs)
     }
+}
+
+/// As declared; else each argument is called after the parameter or attribute that it is, or `value`.
+fn fields(model: &Model, message: &Message) -> Vec<String> {
+    let name = |(at, arg): (usize, &Expr)| match (message.fields.get(at), &*arg.kind) {
+        (Some(declared), _) => declared.clone(),
+        (_, ExprKind::Binding(binding)) => model.bindings[*binding].name.clone(),
+        (_, ExprKind::Attribute(id)) => model.attributes[*id].name.rsplit('.').next().unwrap_or_default().to_owned(),
+        _ => "value".to_owned(),
+    };
+    let mut names = message.args.iter().enumerate().map(name).collect_vec();
+    tell_apart(&mut names, "", str::to_owned);
+    names
 }
 
 /// `ty` with any integer where it has a range: what a faulty system may send, and the same for all senders.
