@@ -4,63 +4,59 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Board, Engine, is_small};
 use crate::budget::Stop;
-use crate::explore::{Answer, Answers, Purpose, Question, concrete};
+use crate::explore::{Answer, Answers, Options, Purpose, Question, concrete};
 use crate::lower::System;
+use crate::solver::Solver;
 
 /// Packed states that are granted for one unit of effort: far more than its share, as most models end here.
 const STATES_PER_EFFORT: u64 = 12;
 
 #[derive(Default)]
-pub struct Enumeration {
-    /// The states that the last attempt had room for.
-    room: u64,
+pub struct Slices {
+    /// The effort that the last search was granted.
+    effort: u64,
 }
 
-impl Enumeration {
-    /// `None` if it is too early for another attempt; else the answers, if any, and whether more room may help.
-    pub fn attempt(
+#[derive(Default)]
+pub struct Enumeration(Slices);
+
+impl Slices {
+    /// Every second turn is left out, so that less work is repeated.
+    pub fn is_due(&self, effort: u64) -> bool {
+        effort >= self.effort.saturating_mul(3)
+    }
+
+    /// The answers, and whether the slice cut the search short; `None` if the data is not cheap to enumerate.
+    pub fn search(
         &mut self,
         system: &System,
         question: &Question,
-        board: &Board,
+        options: &Options,
+        solver: &Solver,
         effort: u64,
-    ) -> Option<(Option<Answers>, bool)> {
-        let room = effort.saturating_mul(STATES_PER_EFFORT);
-        if room < self.room.saturating_mul(3) {
-            return None;
-        }
-        self.room = room;
-        let (budget, unlimited) =
-            (board.solver.budget(), is_small(system) && std::ptr::eq(system, board.ledger.system));
-        let slice = budget.slice(None, (!unlimited).then_some(room));
+    ) -> Option<(Answers, bool)> {
+        self.effort = effort;
+        let (budget, room) = (solver.budget(), effort.saturating_mul(STATES_PER_EFFORT));
         let states = budget.counters().states.load(Relaxed);
-        let mut answers = concrete::search(system, question, board.options, &slice);
-        let is_cut = |answer: &Answer| *answer == Answer::Open(Stop::States(room)) && budget.max_states() != Some(room);
-        let cut = answers.as_ref().is_some_and(|answers| answers.each.iter().any(is_cut));
+        let answers = concrete::search(system, question, options, &budget.slice(None, Some(room)))?;
+        let cut = budget.max_states() != Some(room) && answers.each.contains(&Answer::Open(Stop::States(room)));
         if cut {
             budget.counters().states.store(states, Relaxed);
-            board.solver.spend(effort as usize);
-            // Which violation is the first is known only once its layer is complete.
-            for (answer, (_, purpose)) in
-                answers.iter_mut().flat_map(|answers| &mut answers.each).zip(&question.targets)
-            {
-                if matches!(answer, Answer::Open(_)) || (question.first_violation && *purpose == Purpose::Violation) {
-                    *answer = Answer::Open(Stop::Satisfied);
-                }
-            }
         }
         Some((answers, cut))
     }
 }
 
 impl Engine for Enumeration {
-    fn turn(&mut self, board: &mut Board, until: u64) -> Result<bool, Stop> {
-        let effort = until.saturating_sub(board.solver.effort());
-        let Some((answers, cut)) = self.attempt(board.ledger.system, board.ledger.question, board, effort) else {
+    fn turn(&mut self, Board { ledger, options, solver, .. }: &mut Board, until: u64) -> Result<bool, Stop> {
+        let is_alone = is_small(ledger.system) || options.sample.is_some();
+        let effort = if is_alone { u64::MAX } else { until - solver.effort() };
+        if !self.0.is_due(effort) {
             return Ok(true);
+        }
+        let Some((answers, cut)) = self.0.search(ledger.system, ledger.question, options, solver, effort) else {
+            return Ok(false);
         };
-        let Some(answers) = answers else { return Ok(false) };
-        let ledger = &mut board.ledger;
         ledger.safe_depth = ledger.safe_depth.max(answers.safe_depth);
         if !cut {
             ledger.methods = answers.methods;
@@ -68,8 +64,12 @@ impl Engine for Enumeration {
         let mut limit = None;
         for (target, answer) in answers.each.into_iter().enumerate() {
             match answer {
-                Answer::Open(Stop::Satisfied | Stop::Undecided(_)) => {}
-                Answer::Open(stop) => limit = Some(stop),
+                // Which violation is the first is known only once its layer is complete.
+                _ if cut && ledger.question.first_violation && ledger.purpose(target) == Purpose::Violation => {}
+                Answer::Open(stop) if !cut && (options.sample.is_some() || !matches!(stop, Stop::Undecided(_))) => {
+                    limit = Some(stop)
+                }
+                Answer::Open(_) => {}
                 answer => ledger.settle(target, answer),
             }
         }

@@ -1,14 +1,16 @@
 //! The exact forward search, which finds shortest runs and ends when no state is new.
 
-use super::{Board, Engine};
+use super::{Board, Engine, MOST_CERTIFIED_STATES};
 use crate::budget::Stop;
 use crate::explore::symbolic::{Search, Space};
+use crate::solver::DEFAULT_PATIENCE;
 
 #[derive(Default)]
 pub struct Forward(Option<Search>);
 
 impl Engine for Forward {
     fn turn(&mut self, Board { ledger, options, solver, .. }: &mut Board, until: u64) -> Result<bool, Stop> {
+        let solver = &solver.with_patience(DEFAULT_PATIENCE);
         let search = match &mut self.0 {
             Some(search) => search,
             None => self.0.insert(Search::new(
@@ -19,6 +21,6 @@ impl Engine for Forward {
         };
         let ended = search.advance(ledger, solver, until, &Ok);
         ledger.safe_depth = ledger.safe_depth.max(search.safe_depth());
-        Ok(!ended?)
+        Ok(!ended? && (ledger.proof.is_none() || search.states().len() < MOST_CERTIFIED_STATES))
     }
 }

@@ -3,52 +3,87 @@
 //! The methods take turns, each round twice as long as the last. Turns are measured in the solver's
 //! effort, not by the clock, so the answers do not depend on the machine or the number of threads.
 
+mod abstraction;
+mod acceleration;
+mod backward;
+mod certificate;
 mod enumeration;
 mod forward;
+mod guess;
+mod hints;
+mod horn;
+mod hull;
+mod induction;
+mod merging;
+mod samples;
 
+use std::rc::Rc;
 use std::time::Duration;
+
+pub use acceleration::MOST_STEPS;
+pub use certificate::{MOST_CERTIFIED_STATES, certificate};
 
 use crate::budget::{Budget, Stop};
 use crate::explore::symbolic::Ledger;
 use crate::explore::{Answers, Options, Purpose, Question};
 use crate::formula::{Sort, Term};
 use crate::lower::System;
-use crate::solver::{Solver, obstacle};
+use crate::solver::{Solver, known, obstacle};
 
 /// For a system that may have infinitely many states, unless the budget has a time limit of its own.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 const FIRST_TURN: u64 = 2_000;
+/// Until turns are this long, a run that may not be a shortest one is held back for a better one.
+const SHORTENING_TURN: u64 = 128_000;
 /// The least effort that goes to targets that nobody waits for, once all others are settled.
 const CENSUS_EFFORT: u64 = 1_500_000;
 /// The most values of a cell that counts as small.
 const SMALL_RANGE: i128 = 4096;
 
+/// The most values of a cell that tells states apart where others are merged or moved by a loop.
+const FEW_VALUES: i128 = 64;
+/// How long Z3 may take over a query of a method that others can stand in for.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 /// A way to decide targets. [`decide`] uses them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Enumeration,
+    Simulation,
+    Induction,
+    Backward,
     Forward,
+    Merging,
+    Acceleration,
+    Abstraction,
+    Horn,
 }
 
 impl Method {
-    pub const ALL: [Method; 2] = [Method::Enumeration, Method::Forward];
+    /// In the order of their turns.
+    pub const ALL: [Method; 9] = {
+        use Method::*;
+        [Enumeration, Simulation, Induction, Backward, Forward, Merging, Acceleration, Abstraction, Horn]
+    };
 
-    fn name(self) -> &'static str {
+    fn start(self) -> (&'static str, Box<dyn Engine>) {
         match self {
-            Method::Enumeration => "enumeration of states",
-            Method::Forward => "symbolic forward search",
+            Method::Enumeration => ("enumeration of states", Box::<enumeration::Enumeration>::default()),
+            Method::Simulation => ("random walks", Box::<samples::Simulation>::default()),
+            Method::Induction => ("induction", Box::<induction::Induction>::default()),
+            Method::Backward => ("backward search", Box::<backward::Backward>::default()),
+            Method::Forward => ("symbolic forward search", Box::<forward::Forward>::default()),
+            Method::Merging => ("forward search with merging", Box::<merging::Merging>::default()),
+            Method::Acceleration => ("loop acceleration", Box::<acceleration::Acceleration>::default()),
+            Method::Abstraction => {
+                ("enumeration without the unbounded data", Box::<abstraction::Abstraction>::default())
+            }
+            Method::Horn => ("Z3's Horn solver", Box::<horn::Horn>::default()),
         }
     }
 
     fn finds_shortest_runs(self) -> bool {
         matches!(self, Method::Enumeration | Method::Forward)
-    }
-
-    fn engine(self) -> Box<dyn Engine> {
-        match self {
-            Method::Enumeration => Box::<enumeration::Enumeration>::default(),
-            Method::Forward => Box::<forward::Forward>::default(),
-        }
     }
 }
 
@@ -57,6 +92,10 @@ struct Board<'a> {
     ledger: Ledger<'a>,
     options: &'a Options,
     solver: Solver,
+    samples: samples::Samples,
+    /// Together they are inductive, so each holds in every reachable state.
+    facts: Vec<Term>,
+    hints: Option<Rc<[Term]>>,
 }
 
 trait Engine {
@@ -95,17 +134,41 @@ fn is_small(system: &System) -> bool {
 impl<'a> Board<'a> {
     fn new(system: &'a System, question: &'a Question, options: &'a Options, budget: &Budget) -> Self {
         let limit = (!is_small(system) && budget.time_left().is_none()).then_some(DEFAULT_TIME_LIMIT);
-        Board { ledger: Ledger::new(system, question), options, solver: Solver::new(&budget.slice(limit, None)) }
+        let solver = Solver::new(&budget.slice(limit, None)).with_patience(PATIENCE);
+        Board {
+            ledger: Ledger::new(system, question),
+            options,
+            solver,
+            samples: Default::default(),
+            facts: vec![],
+            hints: None,
+        }
+    }
+
+    fn hints(&mut self) -> Rc<[Term]> {
+        let hints = self.hints.take().unwrap_or_else(|| hints::hints(self).into());
+        self.hints.insert(hints).clone()
+    }
+
+    fn refute_by_facts(&mut self) -> Result<(), Stop> {
+        let facts = Term::all(self.facts.iter().copied());
+        for target in self.ledger.open() {
+            let met = Term::any(self.ledger.ways(target).iter().map(|way| way.condition));
+            if known(self.solver.witness(&[met, facts]))?.is_some_and(|point| point.is_none()) {
+                self.ledger.refute(&[target], || facts);
+            }
+        }
+        Ok(())
     }
 
     fn run(&mut self, methods: &[Method]) -> Result<(), Stop> {
-        let mut engines: Vec<_> = methods.iter().map(|&method| (method, method.engine())).collect();
+        let mut engines: Vec<_> = methods.iter().map(|&method| (method, method.start())).collect();
         let mut turn = FIRST_TURN;
         let mut census_until = None;
         while !engines.is_empty() {
             let waited_for = self.ledger.provisional();
             let mut busy = vec![];
-            for (method, mut engine) in engines {
+            for (method, (name, mut engine)) in engines {
                 self.ledger.shortest = true;
                 let open = self.ledger.open();
                 if self.ledger.is_satisfied() {
@@ -118,15 +181,16 @@ impl<'a> Board<'a> {
                         return Err(Stop::Undecided("no verdict depends on it, so the search was cut short".into()));
                     }
                 }
-                (self.ledger.method, self.ledger.shortest) = (method.name(), method.finds_shortest_runs());
+                (self.ledger.method, self.ledger.shortest) = (name, method.finds_shortest_runs());
                 let idle = !self.ledger.shortest && (self.ledger.is_satisfied() || self.ledger.open().is_empty());
                 if idle || engine.turn(self, self.solver.effort() + turn)? {
-                    busy.push((method, engine));
+                    busy.push((method, (name, engine)));
                 }
+                tracing::debug!(name, effort = self.solver.effort(), time = ?self.solver.budget().elapsed(), open = ?self.ledger.open(), "turn taken");
             }
             engines = busy;
             let can_shorten = engines.iter().any(|(method, _)| method.finds_shortest_runs());
-            if !can_shorten || (self.options.reduce && turn >= 16 * FIRST_TURN) {
+            if !can_shorten || (self.options.reduce && turn >= SHORTENING_TURN) {
                 self.ledger.accept(&waited_for);
             }
             turn = turn.saturating_mul(2).min(u64::MAX >> 16);

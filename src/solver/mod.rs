@@ -13,8 +13,10 @@
 
 mod constraint;
 mod equation;
+mod horn;
 mod point;
 mod region;
+mod script;
 mod simplex;
 mod slice;
 mod smt;
@@ -30,9 +32,11 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use constraint::{Constraint, Relation};
 pub(crate) use equation::{by_entries, fresh, open, solve};
+pub(crate) use horn::{HornAnswer, HornProblem};
 pub(crate) use point::Point;
 use region::Outcome;
 pub(crate) use region::{Region, alternatives, cases};
+pub(crate) use script::Script;
 pub(crate) use slice::{is_free, slices, variables};
 pub(crate) use smt::obstacle;
 pub use values::plainest;
@@ -42,7 +46,7 @@ use crate::formula::Term;
 
 /// Case splits after which a query goes to Z3, which learns from its conflicts.
 const MOST_SPLITS: usize = 400;
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a query came to, and the effort that it took.
 type Verdict = (Result<bool, Stop>, u64);

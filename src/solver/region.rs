@@ -88,12 +88,14 @@ impl Region {
         if let Some(options) = self.take_failing_clause(&mut point, &mut fixed) {
             return self.split(&options, splits, |_, _| true);
         }
-        let mut wrong = solution.iter().filter(|(unknown, value, _)| point.value(*unknown).as_ref() != Some(value));
-        let mut exact = true;
-        if let Some(&(choice, ..)) = wrong.find(|(unknown, ..)| {
-            exact = false;
-            self.choices.contains(unknown)
-        }) {
+        let wrong: Vec<Term> = solution
+            .iter()
+            .filter(|(unknown, value, _)| point.value(*unknown).as_ref() != Some(value))
+            .map(|entry| entry.0)
+            .collect();
+        let mut is_decided = |choice: &Term| fixed.value(choice.args()[0]).is_some();
+        let decided = self.choices.iter().copied().find(&mut is_decided).filter(|_| !wrong.is_empty());
+        if let Some(choice) = decided.or_else(|| wrong.iter().copied().find(|unknown| self.choices.contains(unknown))) {
             self.choices.retain(|&other| other != choice);
             let (conditions, values): (Vec<Term>, Vec<Term>) = cases(choice).into_iter().unzip();
             return self.split(&conditions, splits, |region, at| {
@@ -113,7 +115,7 @@ impl Region {
                     if region.add(side) { region.search(splits) } else { Outcome::Empty }
                 }))
             }
-            None if exact => Outcome::Found(point),
+            None if wrong.is_empty() => Outcome::Found(point),
             None => Outcome::Unknown,
         }
     }

@@ -11,7 +11,7 @@ use super::translate::Translator;
 use crate::budget::Stop;
 use crate::formula::{Op, Term};
 
-const FRESH_EFFORT: usize = 10_000;
+pub const FRESH_EFFORT: usize = 10_000;
 const INCREMENTAL_EFFORT: usize = 400;
 const POLL: Duration = Duration::from_millis(5);
 

@@ -67,6 +67,10 @@ impl Translator {
         }
     }
 
+    pub fn has_free_terms(&self) -> bool {
+        self.free_terms.is_some()
+    }
+
     fn free_terms(&mut self) -> &DatatypeSort {
         self.free_terms.get_or_insert_with(|| {
             let (number, term) = (|| DatatypeAccessor::sort(z3::Sort::int()), || DatatypeAccessor::datatype("Term"));

@@ -57,6 +57,11 @@ impl Flow {
         ids
     }
 
+    /// The transitions that are anchored at each place.
+    pub fn groups(&self) -> &[Vec<TransitionId>] {
+        &self.anchored
+    }
+
     pub fn live(&self, values: &[Term]) -> FixedBitSet {
         let mut live = FixedBitSet::with_capacity(values.len());
         self.marked(values).for_each(|place| live.union_with(&self.live[place]));

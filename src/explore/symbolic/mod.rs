@@ -12,6 +12,6 @@ mod store;
 
 pub(crate) use flow::Flow;
 pub(crate) use ledger::Ledger;
-pub(crate) use runs::run_along;
+pub(crate) use runs::{run_along, unknown_step};
 pub(crate) use search::Search;
 pub(crate) use space::{Space, State};

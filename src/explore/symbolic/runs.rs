@@ -6,6 +6,12 @@ use crate::formula::{Substitution, Term};
 use crate::lower::{Run, Step, System, TransitionId, Way};
 use crate::solver::{Solver, fresh};
 
+/// A step whose parameters are variables that belong to its `position` in a run.
+pub fn unknown_step(system: &System, transition: TransitionId, position: usize) -> Step {
+    let params = system.transitions[transition].params.iter().map(|param| param.var);
+    Step { transition, params: params.map(|param| fresh((position, param), param.sort(), param.bounds())).collect() }
+}
+
 /// A run that starts within `from`, takes `path`, and then meets `way`.
 pub fn run_along(system: &System, from: &State, path: &[TransitionId], way: Way, solver: &Solver) -> Result<Run, Stop> {
     let mut values = from.values.to_vec();
@@ -14,8 +20,7 @@ pub fn run_along(system: &System, from: &State, path: &[TransitionId], way: Way,
     for (at, &id) in path.iter().chain(&way.step).enumerate() {
         solver.budget().check()?;
         let transition = &system.transitions[id];
-        let params = transition.params.iter().map(|param| fresh((at, param.var), param.var.sort(), param.var.bounds()));
-        let step = Step { transition: id, params: params.collect() };
+        let step = unknown_step(system, id, at);
         let condition = if at < path.len() { transition.guard } else { way.condition };
         conditions.push(system.valuation(&values, Some(&step)).apply(condition));
         if at < path.len() {
