@@ -62,7 +62,7 @@ pub fn widen(cube: Term, board: &mut Board) -> Result<Term, Stop> {
 fn consequences(cube: Term) -> Vec<Term> {
     let mut literals = cube.conjuncts();
     let numeric: Vec<Term> = literals.iter().copied().filter(|&literal| Constraint::of(literal).is_some()).collect();
-    for (&a, &b) in numeric.iter().tuple_combinations().take(MOST_LITERALS * 4) {
+    for [&a, &b] in numeric.iter().array_combinations().take(MOST_LITERALS * 4) {
         for &shared in variables(a).iter().filter(|variable| variables(b).contains(variable)) {
             literals.extend(
                 project(a & b, &[shared]).conjuncts().into_iter().filter(|&part| Constraint::of(part).is_some()),

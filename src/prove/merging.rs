@@ -171,11 +171,9 @@ fn equations(premises: &mut [Premise; 2], numbers: Vec<Term>) -> Result<Vec<Term
     hull.include(&mut premises[1].point);
     'anew: loop {
         for (equation, premise) in itertools::iproduct!(hull.equations(), premises.iter()) {
-            match known(premise.witness(&[!equation]))? {
-                Some(None) => {}
-                Some(Some(mut point)) if hull.include(&mut point) => continue 'anew,
-                _ => return Ok(vec![]),
-            }
+            if let Some(mut point) = known(premise.witness(&[!equation]))?.unwrap_or(Some(Default::default())) {
+if hull.include(&mut point) { continue 'anew; }
+return Ok(vec![]); }
         }
         return Ok(hull.equations());
     }
