@@ -14,8 +14,6 @@ use crate::model::Id;
 use crate::solver::{known, slices, variables};
 use crate::transformer::{parameters, project};
 
-/// An unbounded integer is kept if no sample is further from zero than this.
-const MODEST: i64 = 16;
 /// Smaller systems are quicker to prove by other means, and larger ones lose little by the wait.
 const LEAST_EFFORT: u64 = 16_000;
 
@@ -53,8 +51,7 @@ impl Engine for Abstraction {
             targets: self.targets.iter().map(|(_, target)| (target.clone(), Purpose::Witness)).collect(),
             ..Question::default()
         };
-        let Some((answers, cut)) = self.slices.search(system, &question, &Options::default(), &board.solver, effort)
-        else {
+        let Some((answers, cut)) = self.slices.search(system, &question, &Options::default(), board, effort) else {
             return Ok(false);
         };
         for ((target, like), answer) in std::mem::take(&mut self.targets).into_iter().zip(answers.each) {
@@ -87,13 +84,7 @@ fn confirm(target: usize, run: &Run, Board { ledger, solver, .. }: &mut Board) -
 fn hidden(board: &mut Board) -> Vec<Term> {
     let system = board.ledger.system;
     let wide = |variable: Term| !has_few_values(variable, SMALL_RANGE);
-    let mut is_modest = |variable: Term| {
-        variable.sort() == Sort::Int
-            && board
-                .samples
-                .find(system, &[!Bounds::between((-MODEST).into(), MODEST.into()).contain(variable)])
-                .is_none()
-    };
+    let mut is_modest = |variable: Term| board.samples.is_modest(system, variable);
     let mut hidden: Vec<Term> = system
         .cells
         .iter()

@@ -87,7 +87,7 @@ impl Acceleration {
             };
             if self.tried.insert(round.1.iter().copied().sorted().collect()) {
                 tries += 1;
-                self.leaps.extend(known(Leap::new(system, round.1, state, &small, solver))?.flatten());
+                self.leaps.extend(known(Leap::new(&search.space, round.1, state, &small, solver))?.flatten());
             }
         }
         Ok(())
@@ -97,12 +97,13 @@ impl Acceleration {
 impl Leap {
     /// If `round` can be repeated from `state` with the same effect each time, and leaves the `small` cells as they are.
     fn new(
-        system: &System,
+        space: &Space,
         round: Vec<TransitionId>,
         state: &State,
         small: &[usize],
         solver: &Solver,
     ) -> Result<Option<Leap>, Stop> {
+        let system = &space.system;
         let cells: Vec<Term> = system.cells.iter().map(|cell| cell.var).collect();
         let (mut after, mut conditions, mut params) = (cells.clone(), vec![], vec![]);
         for (at, &id) in round.iter().enumerate() {
@@ -129,7 +130,7 @@ impl Leap {
         let integers = gains.iter().filter(|gain| gain.sort() == Sort::Int);
         let progress = Term::any(integers.map(|&gain| !gain.equals(Term::int(0))));
         let wanted = [&gains[..], &cells].concat();
-        let Some(values) = solver.model(state.describe(system) & once & again & progress, &wanted)? else {
+        let Some(values) = solver.model(space.describe(state) & once & again & progress, &wanted)? else {
             return Ok(None);
         };
         let mut start = Point::partial(

@@ -8,6 +8,7 @@
 use std::collections::VecDeque;
 
 use super::guess::widen;
+use super::shorten::shorten;
 use super::{Board, Engine};
 use crate::budget::Stop;
 use crate::explore::symbolic::{State, run_along};
@@ -202,8 +203,9 @@ impl Search {
         let from = sample.map_or(first, |sample| board.samples.state(sample));
         let run = || run_along(system, &from, &path, way, &board.solver);
         let Some(guess) = guess else {
-            board.ledger.reach(self.target, || {
-                run().map(|run| sample.map_or(run.clone(), |sample| board.samples.run_through(sample, run)))
+            board.ledger.reach(self.target, || match sample {
+                Some(sample) => shorten(system, board.samples.run_through(sample, run()?), way, &board.solver),
+                None => run(),
             })?;
             return Err(Halt::Settled);
         };

@@ -2,14 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Board, Engine, is_small};
+use super::{Board, Engine, SMALL_RANGE, has_few_values, is_small};
 use crate::budget::Stop;
 use crate::explore::{Answer, Answers, Options, Purpose, Question, concrete};
 use crate::lower::System;
-use crate::solver::Solver;
 
-/// Packed states that are granted for one unit of effort: far more than its share, as most models end here.
-const STATES_PER_EFFORT: u64 = 12;
+/// Packed states that are granted for one unit of effort, if the search is likely to end and if it is not.
+const STATES_PER_EFFORT: [u64; 2] = [64, 2];
 
 #[derive(Default)]
 pub struct Slices {
@@ -32,11 +31,15 @@ impl Slices {
         system: &System,
         question: &Question,
         options: &Options,
-        solver: &Solver,
+        board: &mut Board,
         effort: u64,
     ) -> Option<(Answers, bool)> {
+        let likely_ends = system.cells.iter().all(|cell| {
+            has_few_values(cell.var, SMALL_RANGE) || board.samples.is_modest(board.ledger.system, cell.var)
+        });
+        let rate = STATES_PER_EFFORT[usize::from(!likely_ends || self.effort == 0)];
         self.effort = effort;
-        let (budget, room) = (solver.budget(), effort.saturating_mul(STATES_PER_EFFORT));
+        let (budget, room) = (board.solver.budget(), effort.saturating_mul(rate));
         let states = budget.counters().states.load(Relaxed);
         let answers = concrete::search(system, question, options, &budget.slice(None, Some(room)))?;
         let cut = budget.max_states() != Some(room) && answers.each.contains(&Answer::Open(Stop::States(room)));
@@ -48,15 +51,17 @@ impl Slices {
 }
 
 impl Engine for Enumeration {
-    fn turn(&mut self, Board { ledger, options, solver, .. }: &mut Board, until: u64) -> Result<bool, Stop> {
-        let is_alone = is_small(ledger.system) || options.sample.is_some();
-        let effort = if is_alone { u64::MAX } else { until - solver.effort() };
+    fn turn(&mut self, board: &mut Board, until: u64) -> Result<bool, Stop> {
+        let (system, question, options) = (board.ledger.system, board.ledger.question, board.options);
+        let is_alone = is_small(system) || options.sample.is_some();
+        let effort = if is_alone { u64::MAX } else { until - board.solver.effort() };
         if !self.0.is_due(effort) {
             return Ok(true);
         }
-        let Some((answers, cut)) = self.0.search(ledger.system, ledger.question, options, solver, effort) else {
+        let Some((answers, cut)) = self.0.search(system, question, options, board, effort) else {
             return Ok(false);
         };
+        let ledger = &mut board.ledger;
         ledger.safe_depth = ledger.safe_depth.max(answers.safe_depth);
         if !cut {
             ledger.methods = answers.methods;

@@ -14,7 +14,7 @@ impl Engine for Forward {
         let search = match &mut self.0 {
             Some(search) => search,
             None => self.0.insert(Search::new(
-                Space::new(ledger.system.clone(), ledger, |_| !options.symbolic),
+                Space::new(ledger.system.clone(), ledger, |_| !options.symbolic).without_drift(ledger),
                 ledger,
                 solver,
             )?),

@@ -33,7 +33,7 @@ pub fn widen(cube: Term, board: &mut Board) -> Result<Term, Stop> {
     let solver = board.solver.clone();
     let mut is_not_initial =
         |guess: Term| Ok(known(solver.satisfiable(first.formula & initially.apply(guess)))? == Some(false));
-    for size in 1..=MOST_CHOSEN {
+    for size in 1..=MOST_CHOSEN - usize::from(literals.len() > MOST_LITERALS) {
         let is_empty = |chosen: &Vec<usize>| {
             let words = sets[chosen[0]].as_slice().len();
             (0..words).all(|word| chosen.iter().fold(usize::MAX, |common, &at| common & sets[at].as_slice()[word]) == 0)
@@ -48,7 +48,8 @@ pub fn widen(cube: Term, board: &mut Board) -> Result<Term, Stop> {
             }
         }
     }
-    let mut kept = cube.conjuncts();
+    let mut kept: Vec<Term> =
+        (0..literals.len()).sorted_by(|&a, &b| shares[b].total_cmp(&shares[a])).map(|at| literals[at]).collect();
     for at in (0..kept.len()).rev() {
         let literal = kept.remove(at);
         if board.samples.find(system, &kept).is_some() || !is_not_initial(Term::all(kept.iter().copied()))? {
@@ -70,11 +71,11 @@ fn consequences(cube: Term) -> Vec<Term> {
         }
     }
     let mut all: IndexSet<Term> = cube.conjuncts().into_iter().collect();
-    all.extend(literals.into_iter().flat_map(|literal| looser(literal).into_iter().chain([literal])));
+    let own = all.len();
+    all.extend(literals.iter().copied().chain(literals.iter().flat_map(|&literal| looser(literal))));
     all.retain(|literal| !literal.is_true());
-    all.truncate(MOST_LITERALS);
-    let own = cube.conjuncts();
-    all.into_iter().sorted_by_key(|literal| own.contains(literal)).collect()
+    all.truncate(MOST_LITERALS.max(own));
+    all.into_iter().rev().collect()
 }
 
 /// The two halves of an equation, and an inequality that says only what sign its sum has.

@@ -67,7 +67,8 @@ impl Guesses {
     fn new(board: &mut Board, by_place: bool) -> Result<Guesses, Stop> {
         let system = board.ledger.system;
         let hints = board.hints();
-        let mut formulas: IndexSet<Term> = promises(board).chain(hints.iter().copied()).collect();
+        let mut formulas: IndexSet<Term> =
+            promises(board).chain(hints.iter().copied()).chain(places(system).map(|(marked, _)| !marked)).collect();
         if by_place {
             formulas.extend(orders(system));
         }
@@ -121,23 +122,28 @@ impl Guesses {
             return Ok(true);
         }
         let Some(premise) = board.solver.premise(premise)? else { return Ok(true) };
+        let mut broken: Vec<Point> = vec![];
         for (guess, claim) in claims {
-            let mut before = match known(premise.witness(&[!claim]))? {
-                Some(None) => continue,
-                outcome => outcome.flatten().unwrap_or_default(),
+            if broken.iter_mut().any(|after| after.holds(guess) == Some(false)) {
+                continue;
+            }
+            let Some(mut before) = known(premise.witness(&[!claim]))?.unwrap_or(Some(Point::default())) else {
+                continue;
             };
             let cells = board.ledger.system.cells.iter().map(|cell| cell.var);
             let mut after =
                 Point::partial(cells.filter_map(|cell| Some((cell, before.value(substitution.apply(cell))?))));
-            let count = self.formulas.len();
-            self.formulas.retain(|&formula| formula != guess && after.holds(formula) != Some(false));
-            let is_equation = count == self.formulas.len();
-            if (is_equation || before.holds(claim).is_some()) && !self.hull.include(&mut after) && is_equation {
+            if !self.formulas.contains(&guess) && after.holds(guess) != Some(false) {
                 self.hull = Hull::new([], &mut after);
             }
-            return Ok(false);
+            self.formulas.retain(|&formula| formula != guess && after.holds(formula) != Some(false));
+            if before.holds(claim).is_some() {
+                self.hull.include(&mut after);
+            }
+            board.solver.spend(10 + self.formulas.len() / 4);
+            broken.push(after);
         }
-        Ok(true)
+        Ok(broken.is_empty())
     }
 }
 

@@ -67,9 +67,9 @@ impl Engine for Merging {
                 return Ok(!self.hopes.is_empty());
             }
         }
-        board.ledger.refute(&self.hopes, || {
-            Term::any((0..self.summaries.len()).map(|at| self.state(at).describe(&space.system)))
-        });
+        board
+            .ledger
+            .refute(&self.hopes, || Term::any((0..self.summaries.len()).map(|at| space.describe(&self.state(at)))));
         Ok(false)
     }
 }
@@ -172,8 +172,11 @@ fn equations(premises: &mut [Premise; 2], numbers: Vec<Term>) -> Result<Vec<Term
     'anew: loop {
         for (equation, premise) in itertools::iproduct!(hull.equations(), premises.iter()) {
             if let Some(mut point) = known(premise.witness(&[!equation]))?.unwrap_or(Some(Default::default())) {
-if hull.include(&mut point) { continue 'anew; }
-return Ok(vec![]); }
+                if hull.include(&mut point) {
+                    continue 'anew;
+                }
+                return Ok(vec![]);
+            }
         }
         return Ok(hull.equations());
     }

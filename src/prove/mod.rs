@@ -16,6 +16,7 @@ mod hull;
 mod induction;
 mod merging;
 mod samples;
+mod shorten;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -79,6 +80,15 @@ impl Method {
                 ("enumeration without the unbounded data", Box::<abstraction::Abstraction>::default())
             }
             Method::Horn => ("Z3's Horn solver", Box::<horn::Horn>::default()),
+        }
+    }
+
+    /// Its part of a round, in quarters of a turn. The methods that prove most get most.
+    fn share(self) -> u64 {
+        match self {
+            Method::Induction | Method::Backward => 10,
+            Method::Simulation | Method::Merging | Method::Acceleration => 2,
+            _ => 4,
         }
     }
 
@@ -183,7 +193,7 @@ impl<'a> Board<'a> {
                 }
                 (self.ledger.method, self.ledger.shortest) = (name, method.finds_shortest_runs());
                 let idle = !self.ledger.shortest && (self.ledger.is_satisfied() || self.ledger.open().is_empty());
-                if idle || engine.turn(self, self.solver.effort() + turn)? {
+                if idle || engine.turn(self, self.solver.effort() + turn / 4 * method.share())? {
                     busy.push((method, (name, engine)));
                 }
                 tracing::debug!(name, effort = self.solver.effort(), time = ?self.solver.budget().elapsed(), open = ?self.ledger.open(), "turn taken");

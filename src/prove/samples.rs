@@ -4,10 +4,11 @@ use fastrand::Rng;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
+use super::shorten::shorten;
 use super::{Board, Engine};
 use crate::budget::Stop;
 use crate::explore::symbolic::{Space, State, run_along};
-use crate::formula::{Op, Sort, Substitution, Term};
+use crate::formula::{Bounds, Op, Sort, Substitution, Term};
 use crate::lower::{Run, Step, System};
 use crate::model::Number;
 use crate::solver::{Point, Solver, known, variables};
@@ -15,6 +16,7 @@ use crate::transformer::parameters;
 
 /// Walking stops once the samples hold this many values.
 const MOST_VALUES: usize = 400_000;
+const MODEST: i128 = 12;
 const MOST_SAMPLES: usize = 8_000;
 
 /// Concrete states that are known to be reachable.
@@ -92,6 +94,12 @@ impl Samples {
         set
     }
 
+    /// Whether `variable` is an integer that stays near zero in all samples, and so probably has few values.
+    pub fn is_modest(&mut self, system: &System, variable: Term) -> bool {
+        variable.sort() == Sort::Int
+            && self.find(system, &[!Bounds::between(-MODEST, MODEST).contain(variable)]).is_none()
+    }
+
     /// The sample nearest to the start that satisfies all `parts`.
     pub fn find(&mut self, system: &System, parts: &[Term]) -> Option<usize> {
         let mut all = FixedBitSet::with_capacity(self.len());
@@ -139,8 +147,14 @@ fn walk(space: &Space, Board { ledger, solver, samples, .. }: &mut Board, seed: 
         for with_step in [false, true].into_iter().filter(|_| is_new) {
             for (target, way) in space.meetings(&state, with_step, ledger, solver)? {
                 if let (Ok(way), true) = (way, ledger.is_open(target)) {
-                    ledger
-                        .reach(target, || Ok(samples.run_through(at, run_along(system, &state, &[], way, solver)?)))?;
+                    ledger.reach(target, || {
+                        shorten(
+                            system,
+                            samples.run_through(at, run_along(system, &state, &[], way, solver)?),
+                            way,
+                            solver,
+                        )
+                    })?;
                 }
             }
         }

@@ -19,7 +19,7 @@ pub fn fresh(origin: impl std::hash::Hash, sort: Sort, bounds: Bounds) -> Term {
 pub fn solve(literal: Term, variable: Term) -> Option<Term> {
     let (atom, holds) = literal.literal();
     let solution = match (atom.op(), atom.args()) {
-        _ if atom == variable => Term::bool(holds),
+        _ if atom == variable && atom.sort() == Sort::Bool => Term::bool(holds),
         (Op::Equal, &[a, b]) if a.sort() == Sort::Bool && (a == variable || b == variable) => {
             Term::bool(holds).equals(if a == variable { b } else { a })
         }

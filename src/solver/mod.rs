@@ -35,7 +35,7 @@ pub(crate) use equation::{by_entries, fresh, open, solve};
 pub(crate) use horn::{HornAnswer, HornProblem};
 pub(crate) use point::Point;
 use region::Outcome;
-pub(crate) use region::{Region, alternatives, cases};
+pub(crate) use region::{Region, alternatives, cases, selector};
 pub(crate) use script::Script;
 pub(crate) use slice::{is_free, slices, variables};
 pub(crate) use smt::obstacle;

@@ -16,6 +16,9 @@ const MOST_UNKNOWNS: usize = 160;
 /// What a branch on a fractional value costs in splits: such branching may never end.
 const BRANCH_COST: usize = 12;
 
+/// A product or quotient is split by the values of an operand that has fewer than this.
+const MOST_FACTORS: i128 = 64;
+
 /// The points that satisfy some formulas.
 #[derive(Clone, Default)]
 pub struct Region {
@@ -23,7 +26,7 @@ pub struct Region {
     unknowns: Vec<Term>,
     /// Formulas that need a case split.
     clauses: Vec<Term>,
-    /// Unknowns that are an `Ite` or a `Pick`, and not yet tied to one of their operands.
+    /// Unknowns that have [`cases`], and are not yet tied to one.
     choices: Vec<Term>,
     /// The tableau overflowed, so nothing more can be told.
     broken: bool,
@@ -33,6 +36,12 @@ pub enum Outcome {
     Found(Point),
     Empty,
     Unknown,
+}
+
+enum Failing {
+    None,
+    Forced(Vec<Term>),
+    Open(Vec<Term>),
 }
 
 impl Region {
@@ -85,15 +94,23 @@ impl Region {
         let variables = || solution.iter().filter(|(unknown, ..)| unknown.name().is_some());
         let mut point = Point::total(variables().map(|(variable, value, _)| (*variable, value.clone())));
         let mut fixed = Point::partial(variables().filter(|entry| entry.2).map(|entry| (entry.0, entry.1.clone())));
-        if let Some(options) = self.take_failing_clause(&mut point, &mut fixed) {
-            return self.split(&options, splits, |_, _| true);
+        match self.failing_clauses(&mut point, &mut fixed) {
+            Failing::None => {}
+            Failing::Forced(formulas) => {
+                return if formulas.into_iter().all(|formula| self.assume(formula)) {
+                    self.search(splits)
+                } else {
+                    Outcome::Empty
+                };
+            }
+            Failing::Open(options) => return self.split(&options, splits, |_, _| true),
         }
         let wrong: Vec<Term> = solution
             .iter()
             .filter(|(unknown, value, _)| point.value(*unknown).as_ref() != Some(value))
             .map(|entry| entry.0)
             .collect();
-        let mut is_decided = |choice: &Term| fixed.value(choice.args()[0]).is_some();
+        let mut is_decided = |choice: &Term| selector(*choice).is_some_and(|selector| fixed.value(selector).is_some());
         let decided = self.choices.iter().copied().find(&mut is_decided).filter(|_| !wrong.is_empty());
         if let Some(choice) = decided.or_else(|| wrong.iter().copied().find(|unknown| self.choices.contains(unknown))) {
             self.choices.retain(|&other| other != choice);
@@ -120,27 +137,31 @@ impl Region {
         }
     }
 
-    /// Of the clauses that fail at `point`, the options of the one that `fixed` leaves fewest.
-    fn take_failing_clause(&mut self, point: &mut Point, fixed: &mut Point) -> Option<Vec<Term>> {
-        let mut best: Option<(usize, Vec<Term>)> = None;
-        for (at, &clause) in self.clauses.iter().enumerate().filter(|(_, clause)| point.holds(**clause) != Some(true)) {
-            let mut options = alternatives(clause);
-            if options.is_empty() {
-                let differs = Constraint::of(clause).expect("a clause with no alternatives is a disequation");
-                options = [true, false].map(|above| differs.side(above, Relation::Positive).term()).into();
+    /// Takes out the clauses that fail at `point` and that `fixed` leaves one option, or else the one that it leaves fewest.
+    fn failing_clauses(&mut self, point: &mut Point, fixed: &mut Point) -> Failing {
+        let (mut forced, mut best) = (vec![], None::<(Term, Vec<Term>)>);
+        self.clauses.retain(|&clause| {
+            if point.holds(clause) == Some(true) {
+                return true;
             }
-            options.retain(|&option| fixed.holds(option) != Some(false));
-            let forced = options.len() <= 1;
+            let options = options(clause, fixed);
+            if options.len() <= 1 {
+                forced.push(Term::any(options));
+                return false;
+            }
             if best.as_ref().is_none_or(|(_, fewest)| options.len() < fewest.len()) {
-                best = Some((at, options));
+                best = Some((clause, options));
             }
-            if forced {
-                break;
+            true
+        });
+        match best {
+            _ if !forced.is_empty() => Failing::Forced(forced),
+            Some((clause, options)) => {
+                self.clauses.retain(|&other| other != clause);
+                Failing::Open(options)
             }
+            None => Failing::None,
         }
-        let (at, options) = best?;
-        self.clauses.remove(at);
-        Some(options)
     }
 
     fn split(mut self, options: &[Term], splits: &mut usize, also: impl Fn(&mut Region, usize) -> bool) -> Outcome {
@@ -236,7 +257,7 @@ impl Region {
             if unknown.sort() == Sort::Bool { Bounds::between(0, 1) } else { unknown.bounds() },
         );
         match (unknown.op(), unknown.args()) {
-            (Op::Ite | Op::Pick, _) => self.choices.push(unknown),
+            _ if selector(unknown).is_some() => self.choices.push(unknown),
             (Op::Divide | Op::Remainder, &[number, divisor]) if unknown.sort() == Sort::Int => {
                 if let Some(by) = divisor.as_int().filter(|&by| by != i128::MIN) {
                     let rest = Linear::of(number - number.divide(divisor) * divisor);
@@ -252,6 +273,19 @@ impl Region {
         }
         known.into_iter().all(|constraint| self.add(constraint))
     }
+}
+
+/// The ways for a clause or a disequation to hold that `fixed` does not rule out.
+fn options(clause: Term, fixed: &mut Point) -> Vec<Term> {
+    let mut options = match (clause.literal().0, Constraint::of(clause)) {
+        (all, _) if *all.op() == Op::And => {
+            return all.args().iter().filter(|&&part| fixed.holds(part) != Some(true)).map(|&part| !part).collect();
+        }
+        (_, Some(differs)) => [true, false].map(|above| differs.side(above, Relation::Positive).term()).into(),
+        _ => alternatives(clause),
+    };
+    options.retain(|&option| fixed.holds(option) != Some(false));
+    options
 }
 
 fn first_found(outcomes: impl Iterator<Item = Outcome>) -> Outcome {
@@ -272,9 +306,28 @@ pub fn alternatives(formula: Term) -> Vec<Term> {
     }
 }
 
-/// The operands of an `Ite` or a `Pick`, each after the condition under which it is the value.
+/// The operand that tells the [`cases`] of a term apart: a condition, an index, or a factor or divisor with few values.
+pub fn selector(term: Term) -> Option<Term> {
+    let is_few = |operand: &Term| {
+        operand.bounds().finite().is_some_and(|(low, high)| low < high && high.saturating_sub(low) < MOST_FACTORS)
+    };
+    match (term.op(), term.args()) {
+        (Op::Ite | Op::Pick, args) => Some(args[0]),
+        (Op::Multiply, args) => args.iter().copied().find(is_few),
+        (Op::Divide | Op::Remainder, &[_, divisor]) => Some(divisor).filter(is_few),
+        _ => None,
+    }
+}
+
+/// The simpler values of a term with a [`selector`], each after the condition under which it is the value.
 pub fn cases(choice: Term) -> Vec<(Term, Term)> {
-    let (selector, values) = (choice.args()[0], &choice.args()[1..]);
+    let (selector, values) = (selector(choice).expect("the term has cases"), &choice.args()[1..]);
+    if let (Op::Multiply | Op::Divide | Op::Remainder, Some((low, high))) = (choice.op(), selector.bounds().finite()) {
+        let with = |value: Term| {
+            choice.with_args(&[0, 1].map(|at| if choice.args()[at] == selector { value } else { choice.args()[at] }))
+        };
+        return (low..=high).map(Term::int).map(|value| (selector.equals(value), with(value))).collect();
+    }
     if *choice.op() == Op::Ite {
         return vec![(selector, values[0]), (!selector, values[1])];
     }

@@ -28,6 +28,7 @@ thread_local!(static SESSION: RefCell<Session> = RefCell::default());
 pub fn check(solver: &Solver, parts: &[Term], wanted: &[Term]) -> Result<Option<Vec<Option<Term>>>, Stop> {
     SESSION.with_borrow_mut(|Session { translator, incremental }| {
         let obstacle = obstacle(parts);
+        tracing::trace!(obstacle, ?parts, "asking Z3");
         solver.spend(if obstacle.is_some() { FRESH_EFFORT } else { INCREMENTAL_EFFORT + 10 * parts.len() });
         // Only a solver that is used once eliminates quantifiers and decides non-linear reals.
         let z3 = if obstacle.is_some() { z3::Solver::new() } else { incremental.take().unwrap_or_default() };
@@ -69,7 +70,9 @@ pub fn check(solver: &Solver, parts: &[Term], wanted: &[Term]) -> Result<Option<
 pub fn obstacle(formulas: &[Term]) -> Option<&'static str> {
     let inside = Term::subterms(formulas.iter().copied());
     let non_linear = |term: &Term| {
-        matches!(term.op(), Op::Multiply | Op::Divide | Op::Remainder) && term.args()[1].as_number().is_none()
+        matches!(term.op(), Op::Multiply | Op::Divide | Op::Remainder)
+            && term.args()[1].as_number().is_none()
+            && super::selector(*term).is_none()
     };
     let any = |wanted: fn(&Op) -> bool| inside.iter().any(|term| wanted(term.op()));
     if inside.iter().any(non_linear) {

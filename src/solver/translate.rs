@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use z3::ast::{Array, Ast, Bool, Dynamic, Int, Real, forall_const};
 use z3::{AstKind, DatatypeAccessor, DatatypeBuilder, DatatypeSort};
 
-use super::{by_entries, cases, fresh};
+use super::{by_entries, cases, fresh, selector};
 use crate::formula::{Bounds, Op, Sort, Term};
 use crate::model::Number;
 
@@ -109,11 +109,8 @@ impl Translator {
             Op::Not => boolean(&args[0]).not().into(),
             Op::And => Bool::and(&args.iter().map(boolean).collect::<Vec<_>>()).into(),
             Op::Ite => boolean(&args[0]).ite(&args[1], &args[2]),
-            Op::Pick => {
-                cases(term).into_iter().rev().skip(1).fold(args[args.len() - 1].clone(), |rest, (test, item)| {
-                    self.formula(test).ite(&self.terms[&item], &rest)
-                })
-            }
+            Op::Pick => self.by_cases(term),
+            Op::Multiply | Op::Divide | Op::Remainder if selector(term).is_some() => self.by_cases(term),
             Op::Equal => match by_entries(term).or_else(|| for_all_keys(term)) {
                 Some(entries) => self.term(entries),
                 None => args[0].eq(&args[1]).into(),
@@ -157,6 +154,12 @@ impl Translator {
                 forall_const(&[&args[0]], &[], &body).into()
             }
         }
+    }
+
+    fn by_cases(&mut self, choice: Term) -> Dynamic {
+        let mut cases = cases(choice).into_iter().rev();
+        let last = self.term(cases.next().expect("there are two or more").1);
+        cases.fold(last, |rest, (test, value)| self.formula(test).ite(&self.term(value), &rest))
     }
 
     /// A value of Z3's, or a formula without quantifiers, as a term of `sort`.

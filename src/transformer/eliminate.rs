@@ -4,7 +4,7 @@ use dashu_base::Abs;
 
 use crate::formula::{Bounds, Linear, Op, Sort, Substitution, Term};
 use crate::model::Number;
-use crate::solver::{Constraint, Relation, alternatives, cases, fresh, is_free, solve, variables};
+use crate::solver::{Constraint, Relation, alternatives, cases, fresh, is_free, selector, solve, variables};
 
 /// The largest range whose values are tried one by one when no other rule applies.
 const MOST_VALUES: i128 = 64;
@@ -90,9 +90,10 @@ fn options(part: Term) -> Option<Vec<Term>> {
     if !options.is_empty() {
         return Some(options);
     }
-    let is_choice = |term: &Term| matches!(term.op(), Op::Ite | Op::Pick);
-    let choice =
-        Term::subterms([part]).into_iter().rfind(|term| is_choice(term) && !term.is_ground() && is_free(*term))?;
+
+    let choice = Term::subterms([part])
+        .into_iter()
+        .rfind(|term| selector(*term).is_some() && !term.is_ground() && is_free(*term))?;
     Some(cases(choice).into_iter().map(|(condition, value)| condition & part.replace(choice, value)).collect())
 }
 

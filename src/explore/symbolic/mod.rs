@@ -3,6 +3,7 @@
 //! A cell is concrete in every state that gives it one value, and symbolic in the others. So a value
 //! is enumerated only when a step has to tell its cases apart, and concrete steps cost no solver call.
 
+mod drift;
 mod flow;
 mod ledger;
 mod runs;

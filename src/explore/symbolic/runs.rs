@@ -19,10 +19,14 @@ pub fn run_along(system: &System, from: &State, path: &[TransitionId], way: Way,
     let mut steps = vec![];
     for (at, &id) in path.iter().chain(&way.step).enumerate() {
         solver.budget().check()?;
+        solver.spend(4 + values.len() / 4);
         let transition = &system.transitions[id];
         let step = unknown_step(system, id, at);
         let condition = if at < path.len() { transition.guard } else { way.condition };
         conditions.push(system.valuation(&values, Some(&step)).apply(condition));
+        if conditions[at + 1].is_false() {
+            break;
+        }
         if at < path.len() {
             values = system.after(&values, &step);
         }

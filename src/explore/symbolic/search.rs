@@ -14,7 +14,8 @@ use crate::formula::Term;
 use crate::lower::{Run, TransitionId, Way};
 use crate::solver::Solver;
 
-const BATCH: usize = 24;
+/// Batches grow to this size, so that a short turn is not overrun.
+const BATCH: usize = 64;
 /// Values for a long run are found for this many steps at a time.
 const STRETCH: usize = 64;
 /// A state whose inclusion in another takes longer to show is just kept.
@@ -60,7 +61,7 @@ impl Search {
             if pause {
                 return Ok(false);
             }
-            let batch = self.next..self.layer_end.min(self.next + BATCH);
+            let batch = self.next..self.layer_end.min(self.next + BATCH.min(2 + self.next / 16));
             let expansions: Vec<_> =
                 batch.clone().into_par_iter().map(|id| self.expand(id, ledger, solver)).collect::<Result<_, _>>()?;
             let first_new = self.store.states.len();
@@ -79,7 +80,7 @@ impl Search {
         }
         let mut missed = ledger.open();
         missed.retain(|target| !self.doubted.contains(target));
-        ledger.refute(&missed, || Term::any(self.store.states.iter().map(|state| state.describe(&self.space.system))));
+        ledger.refute(&missed, || Term::any(self.store.states.iter().map(|state| self.space.describe(state))));
         Ok(true)
     }
 
@@ -162,7 +163,9 @@ impl Search {
         ancestors.reverse();
         let mut later = vec![];
         loop {
-            let stretch = ancestors.split_off(ancestors.len().saturating_sub(STRETCH));
+            // Where a state stands for others, the values found within it need not be those of the run.
+            let length = if self.space.drifts.is_empty() { STRETCH } else { usize::MAX };
+            let stretch = ancestors.split_off(ancestors.len().saturating_sub(length));
             let from =
                 if ancestors.is_empty() { State::initial(system) } else { self.store.states[stretch[0].0].clone() };
             let path: Vec<TransitionId> = stretch.iter().map(|&(_, transition)| transition).collect();

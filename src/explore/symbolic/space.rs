@@ -2,6 +2,9 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use itertools::Itertools;
+
+use super::drift::Drifts;
 use super::{Flow, Ledger};
 use crate::budget::Stop;
 use crate::formula::{Substitution, Term};
@@ -24,6 +27,7 @@ pub type Meeting = (usize, Result<Way, Stop>);
 pub struct Space {
     pub system: System,
     pub flow: Flow,
+    pub drifts: Drifts,
     /// The cells that are kept concrete where they have one value.
     concrete: Vec<bool>,
     /// For each transition the ways that end with it, and last those that need no step.
@@ -35,11 +39,6 @@ impl State {
     /// Puts the concrete cells' values in place.
     pub fn valuation(&self, system: &System) -> Substitution {
         Substitution::new(self.pins(system))
-    }
-
-    /// All that the state says, as one formula.
-    pub fn describe(&self, system: &System) -> Term {
-        Term::all(self.pins(system).map(|(cell, value)| cell.equals(value))) & self.formula
     }
 
     /// The initial states, with nothing projected away.
@@ -71,14 +70,27 @@ impl Space {
                 Target::Deadlock => deadlocks.push(target),
             }
         }
-        Space { system, flow, concrete, ways, deadlocks }
+        Space { system, flow, drifts: Drifts::default(), concrete, ways, deadlocks }
+    }
+
+    /// Lets one state stand for all that differ from it only by a drift.
+    pub fn without_drift(self, ledger: &Ledger) -> Space {
+        Space { drifts: Drifts::of(&self.system, ledger.question), ..self }
+    }
+
+    /// All the states that `state` stands for, as one formula.
+    pub fn describe(&self, state: &State) -> Term {
+        let cells: Vec<Term> = self.system.cells.iter().map(|cell| cell.var).collect();
+        let mut moved = cells.clone();
+        self.drifts.cancel(&mut moved, &self.flow.live(&state.values));
+        let pins = state.pins(&self.system).map(|(cell, value)| cell.equals(value));
+        Substitution::new(cells.into_iter().zip(moved).filter(|(cell, value)| cell != value))
+            .apply(Term::all(pins) & state.formula)
     }
 
     pub fn initial(&self, solver: &Solver) -> Result<Vec<State>, Stop> {
         let first = State::initial(&self.system);
-        let free = self.system.cells.iter().map(|cell| cell.var).collect();
-        let writes = first.values.iter().copied().enumerate().filter(|(_, value)| value.is_ground()).collect();
-        self.image(free, first.formula, writes, vec![], solver)
+        self.image(first.values, first.formula, None, vec![], solver)
     }
 
     pub fn successors(&self, state: &State, solver: &Solver) -> Result<Vec<(TransitionId, State)>, Stop> {
@@ -89,9 +101,9 @@ impl Space {
             let before = state.formula & valuation.apply(transition.guard);
             solver.spend(2 + state.values.len() / 8);
             if !before.is_false() {
-                let writes =
-                    transition.writes.iter().map(|&(cell, value)| (cell.index(), valuation.apply(value))).collect();
-                let states = self.image(state.values.clone(), before, writes, parameters(transition), solver)?;
+                let mut after = state.values.clone();
+                transition.writes.iter().for_each(|&(cell, value)| after[cell.index()] = valuation.apply(value));
+                let states = self.image(after, before, Some(state.formula), parameters(transition), solver)?;
                 successors.extend(states.into_iter().map(|next| (id, next)));
             }
         }
@@ -117,8 +129,16 @@ impl Space {
             let obliged = transitions
                 .iter()
                 .filter(|&&id| ledger.system.transitions.get(id.index()).is_some_and(|own| !own.optional));
-            let stuck = Term::all(obliged.map(|&id| !valuation.apply(ledger.ready(id))).chain([self.system.waiting]));
-            ways.push((target, Way { condition: stuck, step: None }));
+            let stuck = Term::all(obliged.map(|&id| !ledger.ready(id)).chain([self.system.waiting]));
+            let marking = state
+                .pins(&self.system)
+                .filter(|(cell, _)| cell.cell().is_some_and(|cell| self.flow.is_control(cell.index())));
+            if !valuation.apply(stuck).is_false() {
+                ways.push((
+                    target,
+                    Way { condition: stuck & Term::all(marking.map(|(cell, value)| cell.equals(value))), step: None },
+                ));
+            }
         }
         let mut meetings: Vec<Meeting> = vec![];
         for (target, way) in ways.into_iter().filter(|&(target, _)| ledger.is_open(target)) {
@@ -134,38 +154,40 @@ impl Space {
         Ok(meetings)
     }
 
-    /// The states after `writes`, where `before` held. One that the solver cannot decide is kept.
+    /// The states in which cells have these `values`, which are terms about a state in which `before` held.
+    /// One that the solver cannot decide is kept. The formula `settled` is known to be simplified and satisfiable.
     fn image(
         &self,
         mut values: Box<[Term]>,
         before: Term,
-        mut writes: Vec<(usize, Term)>,
+        settled: Option<Term>,
         mut hidden: Vec<Term>,
         solver: &Solver,
     ) -> Result<Vec<State>, Stop> {
         let var = |cell: usize| (*self.system.cells)[cell].var;
         let is_concrete = |&(cell, value): &(usize, Term)| self.concrete[cell] && value.is_ground();
-        writes.iter().for_each(|write| values[write.0] = if is_concrete(write) { write.1 } else { var(write.0) });
         let live = self.flow.live(&values);
+        self.drifts.cancel(&mut values, &live);
         live.zeroes().for_each(|cell| values[cell] = var(cell));
-        writes.retain(|write| live[write.0] && !is_concrete(write));
-        if before.is_true() && writes.is_empty() {
-            return Ok(vec![State { values, formula: before }]);
+        let mut writes = vec![];
+        for (cell, value) in values
+            .iter_mut()
+            .enumerate()
+            .filter(|(cell, value)| **value != var(*cell) && !is_concrete(&(*cell, **value)))
+        {
+            writes.push((var(cell), std::mem::replace(value, var(cell))));
         }
-        let (relation, earlier) =
-            assign(before, &writes.iter().map(|&(cell, value)| (var(cell), value)).collect::<Vec<_>>());
+        let (relation, earlier) = assign(before, &writes);
         let parts = relation.conjuncts();
         let is_gone = |variable: &Term| {
             variable.cell().is_some_and(|cell| !live[cell.index()] || values[cell.index()] != *variable)
         };
-        for &part in &parts {
-            let gone: Vec<Term> = variables(part)
-                .iter()
-                .copied()
-                .filter(|variable| is_gone(variable) && !hidden.contains(variable))
-                .collect();
-            hidden.extend(gone);
+        let gone: Vec<Term> =
+            parts.iter().flat_map(|&part| variables(part).to_vec()).filter(is_gone).unique().collect();
+        if relation.is_true() || (Some(relation) == settled && gone.is_empty() && writes.is_empty()) {
+            return Ok(vec![State { values, formula: relation }]);
         }
+        hidden.extend(gone);
         hidden.extend(earlier);
         solver.budget().counters().transformer_calls.fetch_add(1, Relaxed);
         let mut states = vec![];
