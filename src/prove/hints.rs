@@ -8,7 +8,7 @@ use super::Board;
 use crate::formula::{Linear, Op, Sort, Term};
 use crate::lower::{Role, System, Target};
 use crate::model::Number;
-use crate::solver::{Constraint, Relation, is_free, variables};
+use crate::solver::{Constraint, Relation, is_free, obstacle, selector, variables};
 use crate::transformer::{forward, parameters, project};
 
 const MOST_HINTS: usize = 600;
@@ -49,6 +49,8 @@ fn is_atom_over_data(system: &System, term: Term) -> bool {
     term.sort() == Sort::Bool
         && matches!(term.op(), Op::Var(..) | Op::Is(_) | Op::AtMost(_) | Op::Below(_) | Op::Equal | Op::Select)
         && is_free(term)
+        && !Term::subterms([term]).into_iter().any(|part| selector(part).is_some())
+        && obstacle(&[term]).is_none()
         && variables(term).iter().all(|&variable| is_data(system, variable))
 }
 

@@ -21,13 +21,15 @@ mod shorten;
 use std::rc::Rc;
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
+
 pub use acceleration::MOST_STEPS;
 pub use certificate::{MOST_CERTIFIED_STATES, certificate};
 
 use crate::budget::{Budget, Stop};
 use crate::explore::symbolic::Ledger;
 use crate::explore::{Answers, Options, Purpose, Question};
-use crate::formula::{Sort, Term};
+use crate::formula::{CellId, Sort, Term};
 use crate::lower::System;
 use crate::solver::{Solver, known, obstacle};
 
@@ -44,7 +46,7 @@ const SMALL_RANGE: i128 = 4096;
 /// The most values of a cell that tells states apart where others are merged or moved by a loop.
 const FEW_VALUES: i128 = 64;
 /// How long Z3 may take over a query of a method that others can stand in for.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A way to decide targets. [`decide`] uses them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +88,8 @@ impl Method {
     /// Its part of a round, in quarters of a turn. The methods that prove most get most.
     fn share(self) -> u64 {
         match self {
-            Method::Induction | Method::Backward => 10,
+            Method::Induction | Method::Backward => 8,
+            Method::Forward => 6,
             Method::Simulation | Method::Merging | Method::Acceleration => 2,
             _ => 4,
         }
@@ -141,6 +144,14 @@ fn is_small(system: &System) -> bool {
     system.cells.iter().all(|cell| has_few_values(cell.var, SMALL_RANGE))
 }
 
+/// That each cell which no step writes has its first value.
+fn constants(system: &System) -> Vec<Term> {
+    let written: FxHashSet<CellId> =
+        system.transitions.iter().flat_map(|step| &step.writes).map(|&(cell, _)| cell).collect();
+    let unwritten = system.cells.entries().filter(|(id, _)| !written.contains(id));
+    unwritten.filter_map(|(_, cell)| Some(cell.var.equals(cell.initial?))).collect()
+}
+
 impl<'a> Board<'a> {
     fn new(system: &'a System, question: &'a Question, options: &'a Options, budget: &Budget) -> Self {
         let limit = (!is_small(system) && budget.time_left().is_none()).then_some(DEFAULT_TIME_LIMIT);
@@ -150,7 +161,7 @@ impl<'a> Board<'a> {
             options,
             solver,
             samples: Default::default(),
-            facts: vec![],
+            facts: constants(system),
             hints: None,
         }
     }

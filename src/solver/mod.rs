@@ -46,7 +46,7 @@ use crate::formula::Term;
 
 /// Case splits after which a query goes to Z3, which learns from its conflicts.
 const MOST_SPLITS: usize = 400;
-pub(crate) const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a query came to, and the effort that it took.
 type Verdict = (Result<bool, Stop>, u64);

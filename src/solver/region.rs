@@ -12,7 +12,7 @@ use crate::formula::{Bounds, Linear, Op, Sort, Term};
 use crate::model::Number;
 
 /// A dense tableau does not pay beyond this.
-const MOST_UNKNOWNS: usize = 160;
+const MOST_UNKNOWNS: usize = 400;
 /// What a branch on a fractional value costs in splits: such branching may never end.
 const BRANCH_COST: usize = 12;
 
@@ -115,10 +115,7 @@ impl Region {
         if let Some(choice) = decided.or_else(|| wrong.iter().copied().find(|unknown| self.choices.contains(unknown))) {
             self.choices.retain(|&other| other != choice);
             let (conditions, values): (Vec<Term>, Vec<Term>) = cases(choice).into_iter().unzip();
-            return self.split(&conditions, splits, |region, at| {
-                let difference = Linear::of(choice).plus(&Number::NEG_ONE, &Linear::of(values[at]));
-                region.add(Constraint::new(difference, Relation::Zero, choice.sort()))
-            });
+            return self.split(&conditions, splits, |region, at| region.equate(choice, values[at]));
         }
         match solution.iter().find(|(unknown, value, _)| unknown.sort() != Sort::Real && !value.is_int()) {
             Some(_) if self.is_integral() && self.tableau.lacks_integers() => Outcome::Empty,
@@ -133,8 +130,31 @@ impl Region {
                 }))
             }
             None if wrong.is_empty() => Outcome::Found(point),
-            None => Outcome::Unknown,
+            None => self.split_product(&wrong, &mut point, splits),
         }
+    }
+
+    /// Tries the value that a factor or divisor has at `point`, and then those on either side of it.
+    fn split_product(self, wrong: &[Term], point: &mut Point, splits: &mut usize) -> Outcome {
+        let is_product = |term: &&Term| {
+            matches!(term.op(), Op::Multiply | Op::Divide | Op::Remainder) && !term.args()[1].is_ground()
+        };
+        let Some(&product) = wrong.iter().filter(is_product).min_by_key(|&&term| Term::subterms([term]).len()) else {
+            return Outcome::Unknown;
+        };
+        let operand = product.args()[1];
+        let Some(value) = point.term(operand) else { return Outcome::Unknown };
+        *splits = splits.saturating_sub(BRANCH_COST);
+        let linear = product.with_args(&[product.args()[0], value]);
+        self.split(&[operand.equals(value), operand.below(value), value.below(operand)], splits, |region, at| {
+            at > 0 || region.equate(product, linear)
+        })
+    }
+
+    /// Ties an unknown to a value, which the constructors of terms would do by rewriting the unknown.
+    fn equate(&mut self, unknown: Term, value: Term) -> bool {
+        let difference = Linear::of(unknown).plus(&Number::NEG_ONE, &Linear::of(value));
+        self.add(Constraint::new(difference, Relation::Zero, unknown.sort()))
     }
 
     /// Takes out the clauses that fail at `point` and that `fixed` leaves one option, or else the one that it leaves fewest.

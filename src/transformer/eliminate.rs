@@ -4,7 +4,7 @@ use dashu_base::Abs;
 
 use crate::formula::{Bounds, Linear, Op, Sort, Substitution, Term};
 use crate::model::Number;
-use crate::solver::{Constraint, Relation, alternatives, cases, fresh, is_free, selector, solve, variables};
+use crate::solver::{Constraint, Region, Relation, alternatives, cases, fresh, is_free, selector, solve, variables};
 
 /// The largest range whose values are tried one by one when no other rule applies.
 const MOST_VALUES: i128 = 64;
@@ -43,19 +43,7 @@ pub fn eliminate(parts: &[Term], hidden: &mut Vec<Term>) -> Step {
         let others = Term::all(parts.iter().copied().filter(|&other| other != part));
         return Step::Split(options.into_iter().map(|option| others & option).collect());
     }
-    let size = |variable: Term| match variable.sort() {
-        Sort::Bool => Some(2),
-        _ => {
-            variable.bounds().finite().and_then(|(low, high)| high.checked_sub(low)).filter(|&size| size < MOST_VALUES)
-        }
-    };
-    if let Some(variable) =
-        hidden.iter().copied().filter(|&variable| size(variable).is_some()).min_by_key(|&variable| size(variable))
-    {
-        let values: Vec<Term> = match variable.bounds().finite() {
-            Some((low, high)) => (low..=high).map(Term::int).collect(),
-            None => vec![Term::bool(false), Term::bool(true)],
-        };
+    if let Some((variable, values)) = fewest_values(parts, hidden) {
         return Step::Split(values.into_iter().map(|value| whole().replace(variable, value)).collect());
     }
     for variable in hidden.clone() {
@@ -64,7 +52,9 @@ pub fn eliminate(parts: &[Term], hidden: &mut Vec<Term>) -> Step {
         let rewritten = match variable.sort() {
             Sort::Symbolic => avoid(&uses),
             Sort::Table(_) => name_entry(variable, Term::all(uses.iter().copied()), hidden),
-            _ => divide_out(variable, &uses).or_else(|| name_quotient(variable, &uses, hidden)),
+            _ => divide_out(variable, &uses)
+                .or_else(|| name_quotient(variable, &uses, hidden))
+                .or_else(|| round_bounds(variable, &uses)),
         };
         if let Some(rewritten) = rewritten {
             return Step::Rewritten(others & rewritten);
@@ -82,6 +72,21 @@ pub fn eliminate(parts: &[Term], hidden: &mut Vec<Term>) -> Step {
         }
     }
     Step::Done
+}
+
+/// The variable that `parts` leave the fewest values, and those values, if they are few.
+fn fewest_values(parts: &[Term], hidden: &[Term]) -> Option<(Term, Vec<Term>)> {
+    let region = hidden.first().and_then(|_| Region::of(parts))?;
+    let values = |&variable: &Term| {
+        if variable.sort() != Sort::Int {
+            return (variable.sort() == Sort::Bool).then(|| (variable, vec![Term::bool(false), Term::bool(true)]));
+        }
+        let end =
+            |direction: Term| i64::try_from(region.maximum(&Linear::of(direction))?.0.floor()).ok().map(i128::from);
+        let (low, high) = end(-variable).map(|end| -end).zip(end(variable)).or(variable.bounds().finite())?;
+        (high.checked_sub(low)? < MOST_VALUES).then(|| (variable, (low..=high).map(Term::int).collect()))
+    };
+    hidden.iter().filter_map(values).min_by_key(|(_, values)| values.len())
 }
 
 /// The ways for a compound formula, or for a literal with a choice inside, to hold.
@@ -169,26 +174,34 @@ fn divide_out(variable: Term, uses: &[Term]) -> Option<Term> {
     Some(Term::all(scaled.chain([divides])))
 }
 
-/// With `(±variable + rest) % k = r`: the variable is `±(k · q + r - rest)` for a new variable `q`.
-/// This is done only if no remainder is left that mentions `q`, so it ends.
+/// Names the quotient of a division by a constant that has `variable` inside, which makes it and the remainder linear.
 fn name_quotient(variable: Term, uses: &[Term], hidden: &mut Vec<Term>) -> Option<Term> {
-    uses.iter().find_map(|&part| {
-        let (atom, holds) = part.literal();
-        let (Op::Is(limit), &[remainder]) = (atom.op(), atom.args()) else { return None };
-        let (Op::Remainder, &[number, divisor]) = (remainder.op(), remainder.args()) else { return None };
-        let rest =
-            Term::int(if holds { limit.floor() } else { (divisor.as_int()? == 2).then(|| 1 - limit.floor())? });
-        let quotient = fresh((part, Term::all(uses.iter().copied())), Sort::Int, Bounds::ANY);
-        let value = solve(number.equals(quotient * Term::int(divisor.as_int()?) + rest), variable)?;
-        let others = Term::all(uses.iter().copied().filter(|&other| other != part));
-        let rewritten = others.replace(variable, value) & variable.bounds().contain(value);
-        let linear =
-            |part: Term| !part.mentions(quotient) || Constraint::of(part).is_some_and(|it| is_linear_in(&it, quotient));
-        rewritten.conjuncts().into_iter().all(linear).then(|| {
-            hidden.push(quotient);
-            rewritten
-        })
-    })
+    let formula = Term::all(uses.iter().copied());
+    let (number, divisor, size) =
+        Term::subterms([formula]).into_iter().find_map(|term| match (term.op(), term.args()) {
+            (Op::Divide | Op::Remainder, &[number, divisor]) if number.mentions(variable) && is_free(term) => {
+                Some((number, divisor, divisor.as_int()?.checked_abs()?))
+            }
+            _ => None,
+        })?;
+    let quotient = fresh((formula, number), Sort::Int, Bounds::ANY);
+    let rest = number - quotient * divisor;
+    hidden.push(quotient);
+    let named = [(number.divide(divisor), quotient), (number.remainder(divisor), rest)];
+    let named = named.into_iter().filter(|(term, _)| matches!(term.op(), Op::Divide | Op::Remainder));
+    Some(Substitution::new(named).apply(formula) & Bounds::between(0, size - 1).contain(rest))
+}
+
+/// Turns each upper bound `a · variable ≤ rest` into `variable ≤ rest / a`, so that the shadow becomes exact.
+fn round_bounds(variable: Term, uses: &[Term]) -> Option<Term> {
+    let rounded = uses.iter().map(|&part| {
+        let bound = Constraint::of(part)
+            .filter(|it| it.sort == Sort::Int && it.relation == Relation::NonNegative && is_linear_in(it, variable))?;
+        let factor = -bound.factor(variable)?.clone();
+        let rest = bound.sum.plus(&factor, &Linear::of(variable)).term(Sort::Int);
+        Some(if factor > Number::ONE { variable.at_most(rest.divide(Term::int(factor.floor()))) } else { part })
+    });
+    rounded.collect::<Option<Vec<_>>>().filter(|rounded| rounded != uses).map(Term::all)
 }
 
 /// A free term that only has to differ from others can be one that nobody names.

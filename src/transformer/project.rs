@@ -9,19 +9,22 @@ use super::simplify::{simplify, union, without_quantifiers};
 use crate::formula::{Op, Substitution, Term};
 use crate::solver::{Region, by_entries, fresh, open, pin, slices, variables};
 
-/// Case splits after which the variables that are left stay under an `exists`.
-const MOST_SPLITS: usize = 300;
+/// The cases that one formula, and a list of them, may be split into. Past that, variables stay under an `exists`.
+const MOST_ALTERNATIVES: usize = 48;
+const MOST_CASES: usize = 400;
+/// Rewrites for each variable and case; naming quotients might go on for ever.
+const REWRITES: usize = 8;
 
 /// `∃ hidden. formula`, simplified.
 pub fn project(formula: Term, hidden: &[Term]) -> Term {
-    Term::all(independent_cases(formula, hidden).into_iter().map(union))
+    Term::all(independent_cases(formula, hidden, MOST_ALTERNATIVES).into_iter().map(union))
 }
 
 /// Formulas whose disjunction is `∃ hidden. formula`: the cases that elimination had to tell apart.
 pub fn project_cases(formula: Term, hidden: &[Term]) -> Vec<Term> {
     let mut product = vec![Term::bool(true)];
-    for mut cases in independent_cases(formula, hidden) {
-        if product.len() * cases.len() > MOST_SPLITS {
+    for mut cases in independent_cases(formula, hidden, MOST_CASES) {
+        if product.len() * cases.len() > MOST_CASES {
             cases = vec![union(cases)];
         }
         product = product.iter().flat_map(|&known| cases.iter().map(move |&case| known & case)).collect();
@@ -31,7 +34,7 @@ pub fn project_cases(formula: Term, hidden: &[Term]) -> Vec<Term> {
 }
 
 /// The cases of each part of `formula` that shares no variable with the rest.
-fn independent_cases(formula: Term, hidden: &[Term]) -> Vec<Vec<Term>> {
+fn independent_cases(formula: Term, hidden: &[Term], splits: usize) -> Vec<Vec<Term>> {
     let (pins, rest) = propagate(formula);
     let mut plain: Vec<Term> = pins.into_iter().filter(|&part| !mentions_any(part, hidden)).collect();
     let mut parts = vec![];
@@ -41,7 +44,7 @@ fn independent_cases(formula: Term, hidden: &[Term]) -> Vec<Vec<Term>> {
             .copied()
             .filter(|variable| slice.iter().any(|&part| variables(part).contains(variable)))
             .collect();
-        let cases = slice_cases(Term::all(slice), own);
+        let cases = slice_cases(Term::all(slice), own, splits);
         match cases[..] {
             [] => return vec![vec![]],
             [only] => plain.push(only),
@@ -53,13 +56,17 @@ fn independent_cases(formula: Term, hidden: &[Term]) -> Vec<Vec<Term>> {
 }
 
 /// Remembered, since steps of other tokens leave most slices as they are.
-fn slice_cases(slice: Term, hidden: Vec<Term>) -> Vec<Term> {
-    type Known = FxHashMap<(Term, Vec<Term>), Vec<Term>>;
+fn slice_cases(slice: Term, hidden: Vec<Term>, splits: usize) -> Vec<Term> {
+    type Known = FxHashMap<(Term, Vec<Term>, usize), Vec<Term>>;
     thread_local!(static KNOWN: RefCell<Known> = RefCell::default());
-    let key = (slice, hidden);
+    let key = (slice, hidden, splits);
     KNOWN.with_borrow(|known| known.get(&key).cloned()).unwrap_or_else(|| {
-        let mut projection = Projection { splits: MOST_SPLITS, cases: vec![] };
-        projection.explore(slice, key.1.clone());
+        let mut projection = Projection { splits, cases: vec![] };
+        if !projection.explore(slice, key.1.clone()) {
+            // Half a split would only repeat the formula in every case.
+            projection = Projection { splits: 0, cases: vec![] };
+            projection.explore(slice, key.1.clone());
+        }
         KNOWN.with_borrow_mut(|known| known.insert(key, projection.cases.clone()));
         projection.cases
     })
@@ -100,30 +107,45 @@ struct Projection {
 }
 
 impl Projection {
-    fn explore(&mut self, mut formula: Term, mut hidden: Vec<Term>) {
+    /// Adds the cases of `formula`; false if more splits would have been of use.
+    fn explore(&mut self, mut formula: Term, mut hidden: Vec<Term>) -> bool {
+        let (mut rewrites, mut most, mut complete) = (0, hidden.len(), true);
         loop {
+            let known = hidden.len();
             formula = unfold(formula, &mut hidden);
+            (rewrites, most) = (rewrites + 1, most + hidden.len() - known);
             let parts = formula.conjuncts();
             hidden.retain(|variable| parts.iter().any(|&part| variables(part).contains(variable)));
+            if hidden.is_empty() || rewrites > REWRITES * most {
+                break;
+            }
             match eliminate(&parts, &mut hidden) {
                 Step::Rewritten(next) => formula = next,
-                Step::Split(options) if options.len() <= self.splits => {
-                    let Some(region) = Region::of(&parts) else { return };
+                Step::Split(mut options) => {
+                    options.retain(|&option| Region::of(&[option]).is_some());
+                    if options.len() == 1 {
+                        formula = options[0];
+                        continue;
+                    }
+                    complete = options.len() <= self.splits;
+                    if !complete {
+                        break;
+                    }
                     self.splits -= options.len();
-                    for option in options.into_iter().filter(|&option| region.with(&[option]).is_some()) {
+                    return options.into_iter().all(|option| {
                         let (mut pins, rest) = propagate(option);
                         pins.retain(|&part| !mentions_any(part, &hidden));
-                        self.explore(Term::all(pins) & rest, hidden.clone());
-                    }
-                    return;
+                        self.explore(Term::all(pins) & rest, hidden.clone())
+                    });
                 }
-                Step::Split(_) | Step::Done => break,
+                Step::Done => break,
             }
         }
         let case = quantify(simplify(formula), &hidden);
         if !case.is_false() && !self.cases.contains(&case) {
             self.cases.push(case);
         }
+        complete
     }
 }
 

@@ -30,6 +30,7 @@ pub struct Search {
     next: usize,
     layer_end: usize,
     depth: usize,
+    safe_depth: Option<usize>,
     /// Targets that some state may meet, so that the end of the search does not refute them.
     doubted: Vec<usize>,
 }
@@ -43,12 +44,13 @@ pub type Unfold<'a> = &'a dyn Fn(Run) -> Result<Run, Stop>;
 impl Search {
     pub fn new(space: Space, ledger: &mut Ledger, solver: &Solver) -> Result<Search, Stop> {
         let (store, parents, doubted) = Default::default();
-        let mut search = Search { space, store, parents, next: 0, layer_end: 0, depth: 0, doubted };
+        let mut search = Search { space, store, parents, next: 0, layer_end: 0, depth: 0, safe_depth: None, doubted };
         for state in search.space.initial(solver)? {
             let meetings = search.space.meetings(&state, false, ledger, solver)?;
             search.admit((None, state, meetings), 0, ledger, solver, &Ok)?;
         }
         search.layer_end = search.store.states.len();
+        search.safe_depth = search.doubted.is_empty().then_some(0);
         Ok(search)
     }
 
@@ -75,6 +77,9 @@ impl Search {
             layer_begins = self.next == self.layer_end;
             if layer_begins {
                 (self.layer_end, self.depth) = (self.store.states.len(), self.depth + 1);
+                if self.doubted.is_empty() {
+                    self.safe_depth = Some(self.depth);
+                }
                 solver.budget().counters().depth.store(self.depth as u64, Relaxed);
             }
         }
@@ -86,7 +91,7 @@ impl Search {
 
     /// No run of up to this many steps meets an open target.
     pub fn safe_depth(&self) -> Option<usize> {
-        self.doubted.is_empty().then_some(self.depth)
+        self.safe_depth
     }
 
     pub fn states(&self) -> &[State] {
