@@ -109,7 +109,7 @@ pub fn show(suite: &Suite, formats: &FormatArgs, json: bool) -> Result<Outcome> 
 fn tell(test: &Test) -> String {
     let mut lines = vec![test.name.clone(), format!("  covers: {}", test.covers.join("; "))];
     let setup = test.setup.iter().map(|(name, value)| format!("{name} = {}", plain(value))).join(", ");
-    lines.extend((!setup.is_empty()).then(|| format!("  set-up: {setup}")));
+    lines.extend((!setup.is_empty() && test.table.is_none()).then(|| format!("  set-up: {setup}")));
     lines.extend(test.violation.iter().map(|violation| format!("  passes {violation}")));
     if let Some(table) = &test.table {
         lines.extend(test.path.iter().map(|path| format!("  path: {}", path.join(", "))));

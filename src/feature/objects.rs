@@ -10,7 +10,7 @@ use crate::budget::Budget;
 use crate::explore::{Answer, Purpose, Question};
 use crate::formula::Term;
 use crate::import::uml::{Case, Start};
-use crate::lower::{Project, Run, Scope, Target, Way};
+use crate::lower::{Project, Run, Scope, Target, TransitionId, Way};
 use crate::suite::{self, Coverage, Given};
 use crate::{explore, prove};
 
@@ -23,11 +23,14 @@ struct Aim<'a> {
     kind: &'static str,
     /// The objects whose starting state is fixed, by name.
     starts: Vec<(&'a str, &'a Start)>,
-    target: Target,
+    /// The best first.
+    targets: Vec<Target>,
 }
 
 struct Planner<'a> {
     project: &'a Project,
+    options: &'a explore::Options,
+    budget: &'a Budget,
     /// The ways in which each protocol applies, and the condition of each goal.
     applications: HashMap<&'a str, Vec<Way>>,
     goals: HashMap<&'a str, Term>,
@@ -53,17 +56,23 @@ pub fn tests(
     options: &suite::Options,
     budget: &Budget,
 ) -> Result<Tests, Error> {
-    let planner = Planner::new(project);
-    let surveys = planner.survey(cases, &options.search, budget);
-    let mut aims = vec![];
-    for survey in surveys.iter().filter(|survey| survey.is_possible) {
-        aims.extend(planner.regular(survey)?);
-        aims.extend(planner.complementary(survey).into_iter().filter(|_| complementary));
+    let planner = Planner::new(project, &options.search, budget);
+    let surveys = planner.survey(cases);
+    let possible = || surveys.iter().filter(|survey| survey.is_possible);
+    let aims: Vec<Aim> = possible().map(|survey| planner.regular(survey)).flatten_ok().try_collect()?;
+    let mut answered = planner.pursue(aims);
+    if complementary {
+        let example = |case: &Case| {
+            answered.iter().find_map(|(aim, answer)| match answer {
+                Answer::Reached(run) if std::ptr::eq(aim.case, case) => run.as_ref(),
+                _ => None,
+            })
+        };
+        let aims = possible().flat_map(|survey| planner.complementary(survey, example(survey.case))).collect();
+        answered.extend(planner.pursue(aims));
     }
-    let targets = aims.iter().map(|aim| (aim.target.clone(), Purpose::Witness)).collect();
-    let answers = prove::decide(&project.system, &Question { targets, ..Question::default() }, &options.search, budget);
     let (mut coverage, mut given, mut names) = (Coverage::default(), vec![], HashMap::new());
-    for (aim, answer) in aims.iter().zip(answers.each) {
+    for (aim, answer) in answered {
         let item = aim.item();
         match answer {
             Answer::Reached(run) => {
@@ -142,9 +151,12 @@ impl Aim<'_> {
     }
 }
 
+fn ways(target: &Target) -> Vec<Way> {
+    if let Target::Any(ways) = target { ways.clone() } else { vec![] }
+}
+
 impl<'a> Planner<'a> {
-    fn new(project: &'a Project) -> Self {
-        let ways = |target: &Target| if let Target::Any(ways) = target { ways.clone() } else { vec![] };
+    fn new(project: &'a Project, options: &'a explore::Options, budget: &'a Budget) -> Self {
         let names = project.model.protocols.iter().map(|protocol| protocol.name.as_str());
         let applications = names.zip(project.applications().iter().map(ways)).collect();
         let goals = project
@@ -152,7 +164,7 @@ impl<'a> Planner<'a> {
             .goals
             .iter()
             .map(|goal| (goal.name.as_str(), project.condition(&goal.condition, Scope::Global)));
-        Planner { project, applications, goals: goals.collect() }
+        Planner { project, options, budget, applications, goals: goals.collect() }
     }
 
     /// One of the protocols applies while `condition` holds.
@@ -165,7 +177,27 @@ impl<'a> Planner<'a> {
         self.goals[start.goal.as_str()]
     }
 
-    fn survey(&self, cases: &'a [Case], options: &explore::Options, budget: &Budget) -> Vec<Survey<'a>> {
+    fn decide(&self, targets: Vec<Target>, purpose: Purpose) -> std::vec::IntoIter<Answer> {
+        let targets = targets.into_iter().map(|target| (target, purpose)).collect();
+        let question = Question { targets, ..Question::default() };
+        prove::decide(&self.project.system, &question, self.options, self.budget).each.into_iter()
+    }
+
+    fn pursue(&self, aims: Vec<Aim<'a>>) -> Vec<(Aim<'a>, Answer)> {
+        let mut answers = self.decide(aims.iter().flat_map(|aim| aim.targets.clone()).collect(), Purpose::Witness);
+        let best = |aim: Aim<'a>| {
+            let own = answers.by_ref().take(aim.targets.len()).collect_vec();
+            (
+                aim,
+                own.into_iter()
+                    .find_or_last(|answer| matches!(answer, Answer::Reached(_)))
+                    .expect("an aim has a target"),
+            )
+        };
+        aims.into_iter().map(best).collect()
+    }
+
+    fn survey(&self, cases: &'a [Case]) -> Vec<Survey<'a>> {
         let finishes = |case: &'a Case| std::iter::once(case.completed.as_str()).chain(case.forbidden.as_deref());
         let mut targets = vec![];
         for case in cases {
@@ -177,15 +209,8 @@ impl<'a> Planner<'a> {
                 );
             }
         }
-        let question = Question {
-            targets: targets.into_iter().map(|target| (target, Purpose::Census)).collect(),
-            ..Question::default()
-        };
         // What is not ruled out counts as possible: the second search then leaves it undecided.
-        let mut possible = prove::decide(&self.project.system, &question, options, budget)
-            .each
-            .into_iter()
-            .map(|answer| answer != Answer::Unreachable);
+        let mut possible = self.decide(targets, Purpose::Census).map(|answer| answer != Answer::Unreachable);
         let mut next = || possible.next().expect("an answer for each target");
         let mut surveys = vec![];
         for case in cases {
@@ -208,7 +233,12 @@ impl<'a> Planner<'a> {
         let aim = |starts: Vec<&'a Start>| {
             let target = self.target([survey.finish], Term::all(starts.iter().map(|start| self.starts_in(start))));
             let starts = case.objects.iter().map(|object| object.name.as_str()).zip(starts).collect();
-            Aim { case, kind: if case.forbidden.is_some() { "negative" } else { "regular" }, starts, target }
+            Aim {
+                case,
+                kind: if case.forbidden.is_some() { "negative" } else { "regular" },
+                starts,
+                targets: vec![target],
+            }
         };
         let aims = combinations.take(MAX_COMBINATIONS + 1).map(aim).collect_vec();
         if aims.len() > MAX_COMBINATIONS {
@@ -218,7 +248,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn complementary(&self, survey: &Survey<'a>) -> Vec<Aim<'a>> {
+    /// Where it can, a test keeps the arguments of the regular `example`, so that only the state is wrong.
+    fn complementary(&self, survey: &Survey<'a>, example: Option<&Run>) -> Vec<Aim<'a>> {
         let case = survey.case;
         let mut aims = vec![];
         for (position, object) in case.objects.iter().enumerate().filter(|_| case.forbidden.is_none()) {
@@ -229,10 +260,27 @@ impl<'a> Planner<'a> {
                 let refusals =
                     case.calls.iter().filter(|call| call.object == position).map(|call| call.refused.as_str());
                 let target = self.target(refusals, self.starts_in(start) & others_are_valid);
-                aims.push(Aim { case, kind: "complementary", starts: vec![(&object.name, start)], target });
+                let targets = example.map(|run| self.like(run, &target)).into_iter().chain([target]).collect();
+                aims.push(Aim { case, kind: "complementary", starts: vec![(&object.name, start)], targets });
             }
         }
         aims
+    }
+
+    /// The target, with the values that `run` has for open attributes and for the arguments of the same call.
+    fn like(&self, run: &Run, target: &Target) -> Target {
+        let Project { system, control, .. } = self.project;
+        let open = system.cells.iter().zip(&run.initial).filter(|(cell, _)| cell.initial.is_none());
+        let same_start = Term::all(open.map(|(cell, &value)| cell.var.equals(value)));
+        let place = |step: TransitionId| control.moves[system.transitions[step].source].from;
+        let narrow = |way: &Way| {
+            let (refusal, call) =
+                (way.step?, run.steps.iter().find(|step| Some(place(step.transition)) == way.step.map(place))?);
+            let arguments = system.transitions[refusal].params.iter().zip(&call.params);
+            let same_arguments = Term::all(arguments.map(|(param, &value)| param.var.equals(value)));
+            Some(Way { condition: way.condition & same_start & same_arguments, ..*way })
+        };
+        Target::Any(ways(target).iter().filter_map(narrow).collect())
     }
 
     /// What follows the mark of a `neg` only served to pick values.

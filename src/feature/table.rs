@@ -55,7 +55,6 @@ fn table(model: &Model, test: &Test, steps: &[(&Step, &Protocol)], view: View) -
                 Moment::Note(Note::Loop, text) => sheet.marker(format!("Begin loop: {text}")),
                 Moment::Note(Note::EndLoop, _) => sheet.marker("End loop".to_string()),
                 Moment::Note(Note::LeaveLoop, _) => {}
-                Moment::Note(Note::Step, _) if view == View::Objects => {}
                 Moment::Note(Note::Step, text) => sheet.step(text.to_string()),
                 Moment::Note(Note::Expect, text) => match (&step.by, view) {
                     (Some(object), View::Objects) => sheet.expect(&format!("{object}: {text}")),

@@ -141,7 +141,7 @@ fn a_document_with_several_diagrams_and_references() {
                 ```mermaid\nstateDiagram-v2\n[*] --> On : plug\n```";
     let tables = |args| items(&suite("d.md", text, args)["tests"]).iter().map(rows).collect_vec();
     assert_eq!(tables(&[]), [vec!["name =>"], vec!["=> name", "bill =>"], vec!["plug => state On"]]);
-    assert_eq!(tables(&["--diagram", "pay"]), tables(&["--diagram", "2"]));
+    assert_eq!(tables(&["--diagram", "log-in"]), tables(&["--diagram", "1"]));
     refused("d.md", text, &["check", "--diagram", "9"], 1, "1 `Log in`, 2 `Pay`");
 }
 

@@ -18,11 +18,11 @@ fn account(args: &[&str]) -> Value {
 fn check_against_accounts(test: &Value) -> [i64; 2] {
     let (mut balances, mut closed, mut at_start) = ([0; 2], [false; 2], [0; 2]);
     for step in items(&test["trace"]["steps"]) {
-        let is_refused = step["protocol"].as_str().is_some_and(|name| name.contains("refuses"));
+        let is_refused = step["protocol"].as_str().is_some_and(|name| name.contains(" refuses "));
         for message in items(&step["messages"]) {
             let Some(account) = ["a", "b"].iter().position(|name| message["to"] == *name) else { continue };
             let amount = message["args"][0].as_i64();
-            assert_eq!(is_refused, closed[account] || amount.is_some_and(|amount| amount <= 0), "{step}");
+            assert!(is_refused == closed[account] && amount.is_none_or(|amount| amount > 0), "{step}");
             match message["name"].as_str().unwrap() {
                 _ if is_refused => {}
                 "deposit" => balances[account] += amount.unwrap(),
@@ -82,7 +82,7 @@ fn integration_complementary_and_negative_tests() {
     for (test, object) in complementary.into_iter().zip(["a", "b"]) {
         check_against_accounts(test);
         assert!(texts(&test["table"]["initial_conditions"]).contains(&format!("{object} starts in closed").as_str()));
-        assert!(rows(test).pop().unwrap().contains(&format!("{object} refuses")));
+        assert!(rows(test).pop().unwrap().contains(&format!("{object}: refuses")));
     }
 }
 

@@ -272,7 +272,7 @@ impl Bench<'_, '_> {
         }
         let (header, sent) = chart.call(sender, method, &words);
         let disallowed = format!("pre !({})", any_of(rules.iter().map(|rule| rule.enabled())));
-        let expected = Note::Expect.clause(&format!("{} refuses {method}, and its state stays as it is", chart.name));
+        let expected = Note::Expect.clause(&format!("refuses {method}, and stays as it is"));
         let refusal = Protocol { header, ..Protocol::new(line, format!("{} refuses {words}", chart.name)) };
         paths.begin(line, &fork);
         let refused = self.text.call(paths, &refusal.with([disallowed, sent, expected]), &args);

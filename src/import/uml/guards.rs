@@ -24,7 +24,8 @@ impl Guard {
 
     /// None of the others holds.
     pub fn otherwise(line: u32, others: &[&Guard]) -> Guard {
-        let words = others.iter().map(|other| format!("not ({})", other.words.text)).join(" and ");
+        let words = others.iter().map(|other| &other.words.text).filter(|words| !words.is_empty());
+        let words = words.map(|words| format!("not ({words})")).join(" and ");
         let formulas: Vec<String> = others.iter().filter_map(|other| other.formula.clone()).collect();
         let formula = (!formulas.is_empty()).then(|| format!("!({})", any_of(formulas)));
         Guard { words: Line::new(line, words), formula }

@@ -34,6 +34,8 @@ impl Instance {
         let object = Object { name: chart.name.clone(), starts: vec![] };
         let mut instance = Instance { chart, object, setup: String::new(), sequels };
         let mut paths = Paths::starting(line);
+        let creation = format!("Set up {}", instance.chart.name);
+        text.step(&mut paths, &Protocol::new(line, &creation).with([Note::Step.clause(&creation)]));
         let again = paths.then_new(line, "or_join", "again");
         instance.settle(line, &mut paths);
         let next = paths.then_new(line, "idle or_fork", "next");
@@ -52,7 +54,7 @@ impl Instance {
             let clauses =
                 [format!("pre {active}"), Note::Condition.clause(&words), format!("post {attribute} := {number}")];
             paths.begin(line, &next);
-            text.step(&mut paths, &Protocol::auxiliary(line, &words).with(clauses));
+            text.step(&mut paths, &Protocol::new(line, &words).with(clauses));
             paths.then(line, &ready);
             let goal = text.globals.unique(&words);
             text.out.write(line, format!("goal {}: {attribute} == {number}", name(&goal)));

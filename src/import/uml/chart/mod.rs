@@ -20,6 +20,7 @@ pub use rules::{Rule, Trigger};
 use tree::Tree;
 
 use super::diagram::*;
+use super::note::Note;
 use super::read::keyword;
 use super::scope::{Scope, content};
 use super::text::{Names, Paths, Protocol, Text, any_of, listed};
@@ -150,7 +151,11 @@ impl Chart {
         let next = paths.then_new(self.line, "or_fork", "next");
         for rule in &self.rules {
             paths.begin(rule.line, &next);
-            text.step(&mut paths, &self.protocol(rule, &environment));
+            let mut protocol = self.protocol(rule, &environment);
+            if rule.trigger == Trigger::None {
+                protocol.clauses.insert(1, Line::new(rule.line, Note::Step.clause("(no event)")));
+            }
+            text.step(&mut paths, &protocol);
             paths.then(rule.line, &again);
         }
         let (tree, sources) =

@@ -11,7 +11,7 @@ use super::events::{Signatures, by_event, event_of, parameters, shared, signatur
 use super::label::{Description, method};
 use super::lanes::{Lanes, Passage};
 use crate::import::uml::diagram::*;
-use crate::import::uml::guards::is_else;
+use crate::import::uml::guards::{Guard, is_else};
 use crate::import::uml::note::Note;
 use crate::import::uml::scope::Scope;
 use crate::import::uml::text::{Text, any_of};
@@ -99,24 +99,29 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn rules(&self, out: &mut Imported) -> Result<Vec<Rule>, Line> {
-        let formulas = self.arrows.iter().map(|arrow| {
-            let scope = self.scope_of(arrow, name);
-            scope.condition(&Line::new(arrow.line, &arrow.label.guard), out).map(|formula| format!("({formula})"))
-        });
-        let formulas: Vec<Option<String>> = formulas.collect();
+        let guard = |arrow: &Arrow| {
+            let words = Line::new(arrow.line, &arrow.label.guard);
+            let formula = self.scope_of(arrow, name).condition(&words, out).map(|formula| format!("({formula})"));
+            Guard { words, formula }
+        };
+        let guards = self.arrows.iter().map(guard).collect_vec();
         let rivals = by_event(&self.arrows, &self.signatures);
         let rivals = |arrow: &Arrow| rivals[event_of(arrow, &self.signatures)].iter().map(|&at| (at, &self.arrows[at]));
         let mut rules = vec![];
         for (at, arrow) in self.arrows.iter().enumerate() {
             let mut rule = self.rule(at, arrow, out)?;
-            rule.guards.extend(formulas[at].clone());
-            rule.is_uncertain = formulas[at].is_none() && !arrow.label.guard.is_empty();
-            if is_else(&arrow.label.guard) {
-                let others =
-                    rivals(arrow).filter(|&(other, rival)| other != at && rival.sources == arrow.sources).collect_vec();
-                rule.guards
-                    .extend(others.iter().filter_map(|&(other, _)| Some(format!("!{}", formulas[other].as_ref()?))));
-                rule.is_uncertain = others.iter().any(|&(other, _)| formulas[other].is_none());
+            let is_sibling = |&(other, rival): &(usize, &Arrow)| other != at && rival.sources == arrow.sources;
+            let (guard, parts) = match is_else(&arrow.label.guard) {
+                true => {
+                    let others = rivals(arrow).filter(is_sibling).map(|(other, _)| &guards[other]).collect_vec();
+                    (Guard::otherwise(arrow.line, &others), others)
+                }
+                false => (guards[at].clone(), vec![&guards[at]]),
+            };
+            rule.is_uncertain = parts.iter().any(|part| part.formula.is_none() && !part.words.text.is_empty());
+            rule.guards.extend(guard.formula);
+            if !guard.words.text.is_empty() {
+                rule.clauses.insert(0, Line::new(arrow.line, Note::When.clause(&guard.words.text)));
             }
             rules.push(rule);
         }
@@ -167,10 +172,7 @@ impl<'a> Compiler<'a> {
             true => format!("{owner}.{}", kept(method(&label.event), param)),
             false => name(param),
         });
-        let mut notes = Vec::from_iter((trigger == Trigger::None).then(|| Note::Step.clause("(no event)")));
-        notes.extend((!label.guard.is_empty()).then(|| Note::When.clause(&label.guard)));
-        let mut clauses = notes.into_iter().map(|note| Line::new(*line, note)).collect_vec();
-        clauses.extend(self.actions(arrow, &passage, &scope, out)?);
+        let mut clauses = self.actions(arrow, &passage, &scope, out)?;
         clauses.extend(
             arrow.clauses.iter().filter(|clause| !clause.text.contains("@ucm pre")).map(|clause| scope.clause(clause)),
         );

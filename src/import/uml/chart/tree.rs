@@ -118,6 +118,7 @@ impl Tree {
     }
 
     fn name_states(&mut self, mut names: Names) {
+        let counts = self.machine.states.iter().map(|state| state.name.clone()).counts();
         // Named states choose first; an unnamed one is called after the state around it.
         for state in self.machine.states.ids().sorted_by_key(|&state| self.name(state).is_empty()) {
             let word = match self.kind(state) {
@@ -129,6 +130,7 @@ impl Tree {
             let wanted = match (self.name(state), self.machine.parent(state)) {
                 ("", Some(parent)) => format!("({word} of {})", self.name(parent)),
                 ("", None) => format!("({word})"),
+                (name, Some(parent)) if counts[name] > 1 => format!("{name} in {}", self.name(parent)),
                 (name, _) => name.to_string(),
             };
             self.machine.states[state].name = names.unique(&wanted);
