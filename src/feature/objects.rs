@@ -177,14 +177,14 @@ impl<'a> Planner<'a> {
         self.goals[start.goal.as_str()]
     }
 
-    fn decide(&self, targets: Vec<Target>, purpose: Purpose) -> std::vec::IntoIter<Answer> {
-        let targets = targets.into_iter().map(|target| (target, purpose)).collect();
+    fn decide(&self, targets: Vec<Target>) -> std::vec::IntoIter<Answer> {
+        let targets = targets.into_iter().map(|target| (target, Purpose::Witness)).collect();
         let question = Question { targets, ..Question::default() };
         prove::decide(&self.project.system, &question, self.options, self.budget).each.into_iter()
     }
 
     fn pursue(&self, aims: Vec<Aim<'a>>) -> Vec<(Aim<'a>, Answer)> {
-        let mut answers = self.decide(aims.iter().flat_map(|aim| aim.targets.clone()).collect(), Purpose::Witness);
+        let mut answers = self.decide(aims.iter().flat_map(|aim| aim.targets.clone()).collect());
         let best = |aim: Aim<'a>| {
             let own = answers.by_ref().take(aim.targets.len()).collect_vec();
             (
@@ -210,7 +210,7 @@ impl<'a> Planner<'a> {
             }
         }
         // What is not ruled out counts as possible: the second search then leaves it undecided.
-        let mut possible = self.decide(targets, Purpose::Census).map(|answer| answer != Answer::Unreachable);
+        let mut possible = self.decide(targets).map(|answer| answer != Answer::Unreachable);
         let mut next = || possible.next().expect("an answer for each target");
         let mut surveys = vec![];
         for case in cases {
