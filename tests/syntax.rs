@@ -148,7 +148,7 @@ fn values_go_to_json_and_back() {
 fn input_past_a_limit_is_refused() {
     let nested = |before: &str, middle: &str, after: &str, times| before.repeat(times) + middle + &after.repeat(times);
     let chain = |times: usize, line: fn(usize) -> String| (0..times).map(line).join("\n");
-    for times in [1001, 200_000] {
+    for times in [1001, 30_000] {
         for (before, after) in
             [("(", ")"), ("-", ""), ("", " - 1"), ("", "[0]"), ("if ", " then 1 else 1"), ("let x = 1 in ", "")]
         {

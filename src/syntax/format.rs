@@ -17,13 +17,21 @@ const INDENT: &str = "  ";
 struct Role {
     /// It begins a declaration, a clause or a path.
     leads: bool,
-    /// A long line may break before it.
-    may_break: bool,
+    /// If a long line may break before it, how well.
+    joint: Option<Joint>,
     /// It is a bracket that does not belong to the word before it.
     stands_apart: bool,
     is_prefix: bool,
     /// It is a brace around items with commas, not around clauses or paths.
     holds_list: bool,
+}
+
+/// A place to break a line, the worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Joint {
+    Item,
+    Operator,
+    Statement,
 }
 
 struct Piece<'t> {
@@ -99,8 +107,8 @@ fn line_length(pieces: &[Piece], mut column: usize) -> usize {
         if position > 0 && piece.breaks > 0 {
             return position;
         }
-        if position > 0 && piece.role.may_break {
-            best = best.max(Some((column > WIDTH / 3, -depth, piece.role.leads, position)));
+        if position > 0 && piece.role.joint.is_some() && !piece.is_comment {
+            best = best.max(Some((column > WIDTH / 3, -depth, piece.role.joint, position)));
         }
         depth += i32::from(piece.opens()) - i32::from(piece.closes());
         column += piece.text.chars().count() + if position > 0 { piece.gap.len() } else { 0 };
@@ -128,10 +136,11 @@ fn pieces(text: &str) -> Vec<Piece<'_>> {
             // Comments at the ends of lines may be aligned.
             _ if piece.is_comment && space.len() > 1 && space.bytes().all(|byte| byte == b' ') => piece.gap = space,
             Some(before) if touches(before, &piece) => piece.gap = "",
-            Some(before) => piece.role.may_break |= before.text == ",",
-            None => {}
+            Some(before) if before.text == "," || piece.text == "@" => {
+                piece.role.joint = piece.role.joint.max(Some(Joint::Item))
+            }
+            _ => {}
         }
-        piece.role.may_break &= !piece.is_comment;
         pieces.push(piece);
         end = token.end();
     }
@@ -173,14 +182,16 @@ fn roles(source: &str) -> Vec<Role> {
                 quantifier => roles[find(at, "(")].stands_apart = true,
                 sign => roles[at].is_prefix = true,
                 pixels => roles[at].is_prefix = pair.as_str().starts_with('-'),
-                link => roles[at].may_break = true,
-                operator => roles[at].may_break = ["&&", "||", "=>"].contains(&pair.as_str()),
+                link => roles[at].joint = Some(Joint::Statement),
+                operator if ["&&", "||", "=>"].contains(&pair.as_str()) => roles[at].joint = Some(Joint::Operator),
                 enumeration | record | fields | bindings => roles[find(at, "{")].holds_list = true,
                 variable | timer | agent | pre | post | req | action | send | receive | start | stop | expire
                 | exchange | auxiliary | chain | component_box | extends | init | starts | ends | ensures | choose
-                | merge | avoid | course => roles[at] = Role { leads: true, may_break: true, ..roles[at] },
+                | merge | avoid | course => {
+                    roles[at] = Role { leads: true, joint: Some(Joint::Statement), ..roles[at] }
+                }
                 body => pair.into_inner().filter(|part| part.as_rule() == local).for_each(|part| {
-                    roles[begin_of(&part)] = Role { leads: true, may_break: true, ..Role::default() };
+                    roles[begin_of(&part)] = Role { leads: true, joint: Some(Joint::Statement), ..Role::default() };
                 }),
                 _ => {}
             }

@@ -33,7 +33,7 @@ impl<'a> Checker<'a> {
             let constants = || project.constants.iter().map(|constant| constant.name.text.as_str());
             if !constants().any(|constant| constant == name) {
                 let message = format!("-D names `{name}`, but the model has no such constant");
-                self.diagnostics.push(self.unknown(message, name, value.span, constants()));
+                self.errors.push(self.unknown(message, name, value.span, constants()));
             }
         }
         for alias in &project.aliases {
@@ -110,7 +110,7 @@ impl<'a> Checker<'a> {
                     if self.names.find(Space::Value(None), &name.text).is_some() && !is_imported {
                         let warning =
                             Diagnostic::warning(name.span, format!("another `{}` hides this item", name.text));
-                        self.diagnostics.push(warning.with_help(format!("rename one, or write `Type.{}`", name.text)));
+                        self.warnings.push(warning.with_help(format!("rename one, or write `Type.{}`", name.text)));
                     }
                 }
                 ty

@@ -1,6 +1,6 @@
 //! The types of expressions.
 
-use super::types::{is_integer, record, widen};
+use super::types::{breadth, is_integer, record, widen};
 use super::{Checker, build, count};
 use crate::model::*;
 use crate::syntax::ast::{self, ExprKind as Written};
@@ -9,6 +9,7 @@ impl<'a> Checker<'a> {
     /// The `hint` only tells how to read a literal or an enum item; the result may have any type.
     pub(super) fn expr(&mut self, written: &'a ast::Expr, hint: Option<&Type>) -> Option<Expr> {
         let expr = self.deeper(written.span, |this| this.unplaced(written, hint))?;
+        self.spend(breadth(&expr.ty), written.span)?;
         // The name of a `let` clause is shown as its span reads.
         Some(Expr { span: written.span, ..expr })
     }

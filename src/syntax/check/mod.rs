@@ -18,6 +18,7 @@ mod purposes;
 mod references;
 mod stubs;
 mod time;
+mod transfers;
 mod types;
 
 use rustc_hash::FxHashMap;
@@ -33,7 +34,8 @@ pub fn check(project: &ast::Project, defines: &[(String, ast::Expr)], sources: S
         project,
         defines,
         model: Model { sources, ..Model::default() },
-        diagnostics: vec![],
+        errors: vec![],
+        warnings: vec![],
         names: Names::default(),
         scope: Scope::default(),
         outlines: Table::default(),
@@ -58,14 +60,15 @@ pub fn check(project: &ast::Project, defines: &[(String, ast::Expr)], sources: S
     checker.guides();
     checker.scenarios();
     checker.generate_environment();
-    (checker.model, checker.diagnostics)
+    (checker.model, [checker.errors, checker.warnings].concat())
 }
 
 struct Checker<'a> {
     project: &'a ast::Project,
     defines: &'a [(String, ast::Expr)],
     model: Model,
-    diagnostics: Vec<Diagnostic>,
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
     names: Names<'a>,
     scope: Scope<'a>,
     outlines: Table<MapId, Outline<'a>>,
@@ -95,7 +98,7 @@ struct Scope<'a> {
     map: Option<MapId>,
     /// The summaries of the enclosing protocol's `lets`.
     lets: Vec<Summary>,
-    transfers: channels::Transfers,
+    transfers: transfers::Transfers,
     allows_primes: bool,
     reads_instance: bool,
 }
@@ -110,7 +113,7 @@ struct Summary {
 
 impl<'a> Checker<'a> {
     fn report<T>(&mut self, diagnostic: Diagnostic) -> Option<T> {
-        self.diagnostics.push(diagnostic);
+        self.errors.push(diagnostic);
         None
     }
 
@@ -123,7 +126,7 @@ impl<'a> Checker<'a> {
     }
 
     fn error(&mut self, span: Span, message: impl Into<String>) {
-        self.diagnostics.push(Diagnostic::error(span, message));
+        self.errors.push(Diagnostic::error(span, message));
     }
 
     /// Checks every item, also those behind one that is wrong.
@@ -143,9 +146,12 @@ impl<'a> Checker<'a> {
         checked
     }
 
-    /// Guards the stack, which chains of declarations that each use a later one would exhaust.
+    /// Guards the stack, which chains of declarations that each use a later one would exhaust,
+    /// and stops the work once there are more errors than are shown.
     fn deeper<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
-        if self.depth > 2 * limits::DEPTH {
+        if self.errors.len() > limits::MESSAGES {
+            return None;
+        } else if self.depth > 2 * limits::DEPTH {
             return self.advise(span, "too many declarations here each wait for a later one", "declare them in order");
         }
         self.depth += 1;

@@ -108,7 +108,7 @@ impl<'a> Checker<'a> {
     pub(super) fn duplicate(&mut self, noun: &str, name: &ast::Name, other: Span) {
         let first = self.model.sources.location(name.span.min(other));
         let error = Diagnostic::error(name.span.max(other), format!("the {noun} `{}` is declared twice", name.text));
-        self.diagnostics.push(error.with_help(format!("the first is at {first}")));
+        self.errors.push(error.with_help(format!("the first is at {first}")));
     }
 
     /// Reports the names that occur twice among `names`.
@@ -161,7 +161,7 @@ impl<'a> Checker<'a> {
         span: Span,
         known: impl IntoIterator<Item = &'k str>,
     ) -> Diagnostic {
-        let is_shown = self.diagnostics.len() <= limits::MESSAGES && name.len() <= 100;
+        let is_shown = self.errors.len() <= limits::MESSAGES && name.len() <= 100;
         let help = is_shown.then(|| suggest(name, known)).flatten();
         Diagnostic { help, ..Diagnostic::error(span, message) }
     }

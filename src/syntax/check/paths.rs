@@ -196,7 +196,7 @@ impl<'a> Checker<'a> {
             Written::Start(..) | Written::End(_) | Written::OrFork | Written::AndFork | Written::Stub(_)
         );
         let mut complain =
-            |message: String, help: &str| self.diagnostics.push(Diagnostic::error(*span, message).with_help(help));
+            |message: String, help: &str| self.errors.push(Diagnostic::error(*span, message).with_help(help));
         if is_whole && ways.inward == 0 && !matches!(node.kind, Written::Start(..)) && !node.is_imported() {
             complain(
                 format!("no path leads to `{name}`"),

@@ -128,8 +128,7 @@ impl<'a> Checker<'a> {
                 subject.span,
                 "this formula changes nothing: it only tests the state before the step",
             );
-            self.diagnostics
-                .push(warning.with_help("assign with `x := e`, or write `x'` for the value after the step"));
+            self.warnings.push(warning.with_help("assign with `x := e`, or write `x'` for the value after the step"));
         }
         formula.map(Effect::Formula)
     }

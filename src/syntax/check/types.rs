@@ -163,6 +163,11 @@ fn contains(ty: &Type, test: &impl Fn(&Type) -> bool) -> bool {
     test(ty) || parts(ty).into_iter().any(|part| contains(part, test))
 }
 
+/// How many types there are inside this one, which is the work of comparing it with another.
+pub fn breadth(ty: &Type) -> usize {
+    parts(ty).into_iter().map(|part| 1 + breadth(part)).sum()
+}
+
 /// How many simple values one value of the type holds.
 pub fn cells(ty: &Type) -> usize {
     match ty {

@@ -117,6 +117,8 @@ fn advice(previous: Option<Token>, found: Token) -> Option<&'static str> {
         ("idle" | "timer" | "start" | "end" | "wait" | "point" | "stub" | "trigger" | "may" | "do", "->") => {
             "a node needs a name after its kind; a name that is also a kind of node stands in backticks"
         }
+        (_, "->") => "is a closing bracket missing before it?",
+        (_, ":=") => "an assignment stands behind `post`; a declaration gives its value with `=`",
         _ => return None,
     })
 }

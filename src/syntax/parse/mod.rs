@@ -83,11 +83,12 @@ impl<'t> Parts<'t> {
 impl Builder<'_> {
     /// Without the space and comments that the pair's last token took.
     fn span(&self, pair: &Pair) -> Span {
-        let text = pair.as_str();
-        let length = if text.contains('/') {
-            tokens(text, 0).filter(|token| token.kind != Kind::Comment).last().map_or(0, |token| token.end())
-        } else {
-            text.trim_end_matches(is_space).len()
+        let text = pair.as_str().trim_end_matches(is_space);
+        let may_end_in_comment =
+            text.ends_with("*/") || text.rsplit('\n').next().is_some_and(|line| line.contains("//"));
+        let length = match may_end_in_comment {
+            true => tokens(text, 0).filter(|token| token.kind != Kind::Comment).last().map_or(0, |token| token.end()),
+            false => text.len(),
         };
         let start = self.offset + pair.as_span().start();
         Span { file: self.file, start: start as u32, end: (start + length) as u32 }
