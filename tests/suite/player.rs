@@ -9,6 +9,7 @@ use ucmtrace::control::Via;
 use ucmtrace::lower::Project;
 use ucmtrace::model::{Delivery, NodeKind, Pace};
 use ucmtrace::suite::{Expression, Node, Operator, Pattern, Suite, Test};
+use ucmtrace::trace::Step;
 use ucmtrace::trace::plain::{Checker, Outcome, State};
 
 /// The system may run ahead of the tester by so many messages.
@@ -36,14 +37,24 @@ struct Play {
     owed: u64,
     /// Milliseconds of the present wait that the clock has counted.
     spent: u64,
+    /// The system has made a silent choice for the user, so it may be waiting for another input than the tester's.
+    presumed: bool,
 }
 
 /// The verdicts that the test can come to when `system` is under test.
 pub fn verdicts(system: &Project, suite: &Suite, test: &Test) -> BTreeSet<Verdict> {
     let checker = Checker::new(&system.model, &system.control);
     let is_set_up = |state: &State| test.setup.iter().all(|(name, value)| checker.values(state)[name] == *value);
-    let first =
-        |state| Play { node: 0, captured: BTreeMap::new(), state, inputs: vec![], outputs: vec![], owed: 0, spent: 0 };
+    let first = |state| Play {
+        node: 0,
+        captured: BTreeMap::new(),
+        state,
+        inputs: vec![],
+        outputs: vec![],
+        owed: 0,
+        spent: 0,
+        presumed: false,
+    };
     let mut pending: Vec<Play> = checker.initial_states(64).unwrap().into_iter().filter(is_set_up).map(first).collect();
     let (mut seen, mut verdicts) = (HashSet::new(), BTreeSet::new());
     while let Some(mut play) = pending.pop() {
@@ -67,7 +78,7 @@ pub fn verdicts(system: &Project, suite: &Suite, test: &Test) -> BTreeSet<Verdic
                 play.inputs.push((it.from.clone(), it.to.clone(), suite.messages[it.message].name.clone(), args));
                 pending.push(Play { node: it.next, ..play });
             }
-            (Node::Wait(_), true) if !may_rest => {}
+            (Node::Wait(wait), true) if !may_rest || (play.presumed && wait.silence.is_none()) => {}
             (Node::Wait(wait), silent) => {
                 let next = if silent {
                     play.owed = if ticking && wait.exact { play.owed + wait.millis - play.spent } else { 0 };
@@ -113,7 +124,9 @@ fn moves(checker: &Checker, play: &Play, time: u64) -> (Vec<Play>, bool, bool) {
             (due, next.owed) = (time < u64::MAX || millis <= play.owed, play.owed.saturating_sub(millis));
             next.spent += if time < u64::MAX { millis.saturating_sub(play.owed) } else { 0 };
         }
-        let messages = checker.describe(&play.state, &event, after).messages;
+        let Step { messages, by, changes, .. } = checker.describe(&play.state, &event, after);
+        let chooses = checker.moves_at(taken.from).len() > 1;
+        next.presumed |= chooses && by.as_deref() == Some("User") && messages.is_empty() && changes.is_empty();
         let mut sent = messages.into_iter().filter(|it| matches!(it.delivery, Delivery::Instant | Delivery::Sent));
         let possible = sent.all(|it| {
             let (from_user, to_user) = (it.from.starts_with("User"), it.to.starts_with("User"));

@@ -83,7 +83,10 @@ impl Writer {
                 format!("or_fork {name} [{guard}] -> {first} -> or_join {name}j"),
                 format!("{name} [else] -> {second} -> {name}j"),
             ),
-            8 => (format!("or_fork {name} -> {first} -> or_join {name}j"), format!("{name} -> {name}j")),
+            8 => (
+                format!("or_fork {name} -> {first} -> or_join {name}j"),
+                format!("{name} -> {name}j; {name} -> {second} -> {name}j"),
+            ),
             9 => (format!("and_fork {name} -> {first} -> and_join {name}j"), format!("{name} -> {second} -> {name}j")),
             10 => (format!("or_join {name}j -> {first} -> or_fork {name}"), format!("{name} -> {second} -> {name}j")),
             _ => {

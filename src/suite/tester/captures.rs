@@ -178,6 +178,9 @@ impl Captures {
         let (operator, limit) = match atom.op() {
             Op::Equal => return Some(binary(equal, self.term(atom.args()[0])?, self.term(atom.args()[1])?)),
             Op::Is(limit) => (equal, limit),
+            Op::AtMost(limit) if !holds && atom.args()[0].sort() == Sort::Int && atom.args()[0].name().is_some() => {
+                (Operator::GreaterEqual, &(limit + Number::ONE))
+            }
             Op::AtMost(limit) => (pick(Operator::LessEqual, Operator::Greater), limit),
             Op::Below(limit) => (pick(Operator::Less, Operator::GreaterEqual), limit),
             _ => return None,
