@@ -122,14 +122,16 @@ impl Covering<'_> {
                 let ways = ways.iter().copied().filter(is_clear).collect_vec();
                 (!ways.is_empty()).then(|| planner.reach(start, &ways, effort))
             };
-            let mut walk = attempt(&ways, Effort::STEADY, &mut clear).flatten();
+            let suspect = planner.has_missed(item);
+            let mut walk = if suspect { None } else { attempt(&ways, Effort::STEADY, &mut clear).flatten() };
             if walk.is_none() {
                 ways = ways.into_iter().skip_while(|&way| refuter.refutes(way)).collect();
-                if broad_failures < MAX_BROAD_FAILURES {
-                    let broad = attempt(&ways, Effort::BROAD, &mut clear);
-                    broad_failures += usize::from(matches!(broad, Some(None)));
-                    walk = broad.flatten();
-                }
+                walk = suspect.then(|| attempt(&ways, Effort::STEADY, &mut clear)).flatten().flatten();
+            }
+            if walk.is_none() && broad_failures < MAX_BROAD_FAILURES {
+                let broad = attempt(&ways, Effort::BROAD, &mut clear);
+                broad_failures += usize::from(matches!(broad, Some(None)));
+                walk = broad.flatten();
             }
             let barred = planner.barred.count_ones(..);
             match walk {

@@ -113,6 +113,7 @@ pub fn replay_log(project: &Project, log: &[Logged], sut: &[String], budget: &Bu
         read: FixedBitSet::with_capacity(initial.len()),
         initial,
         fuel: 0,
+        sending: None,
     };
     for (logged, message) in log.iter().zip(1..) {
         explorer.fuel = FUEL;

@@ -51,6 +51,11 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Some test has tried in vain to take the item on.
+    pub fn has_missed(&self, item: usize) -> bool {
+        self.misses[item] > 0
+    }
+
     /// Where on the maps an item is first met.
     pub fn rank(&self, way: Way) -> usize {
         self.space.places_of(way).into_iter().map(|place| self.space.net.rank[place]).max().unwrap_or(usize::MAX)

@@ -13,11 +13,13 @@ use crate::control::PlaceId;
 use crate::formula::Term;
 use crate::lower::{Role, TransitionId, Way};
 use crate::model::Id;
+use crate::solver::variables;
 use crate::transformer::{parameters, project};
 
 /// The most conditions that one attempt tests for satisfiability.
 const MAX_TESTS: usize = 200;
 const MAX_STATES: usize = 50_000;
+const FEW_WRITERS: usize = 2;
 
 pub struct Refuter<'a> {
     space: &'a Space<'a>,
@@ -51,9 +53,14 @@ impl<'a> Refuter<'a> {
             let aim = self.space.aim(way);
             let condition = project(self.data_part(aim.condition), &aim.params);
             let place = self.space.places_of(way).first().copied();
+            // Data that few steps write are ruled out fastest with no regard to the place.
+            let writers =
+                cells_of([condition]).into_iter().map(|cell| self.space.net.writers[cell].len()).sum::<usize>();
+            let mut attempts =
+                [(None, false), (place, false), (place, true)].into_iter().skip(usize::from(writers > FEW_WRITERS));
             self.space.project.model.limits.is_empty()
                 && (!self.space.chooser.possible(condition)
-                    || [false, true].iter().any(|&all| self.regress(place, condition, all)))
+                    || attempts.any(|(place, all)| self.regress(place, condition, all)))
         };
         if let Some(id) = way.step.filter(|_| refuted && way.condition.is_true())
             && !self.dead.put(id.index())
@@ -71,6 +78,9 @@ impl<'a> Refuter<'a> {
         let (mut tests, mut states) = (0, 0);
         while let Some((place, condition)) = pending.pop_front() {
             let (parts, known) = (condition.conjuncts(), seen.entry(place).or_default());
+            if states > MAX_STATES {
+                return false;
+            }
             if known.iter().any(|weaker| weaker.iter().all(|part| parts.contains(part))) {
                 continue;
             }
@@ -82,18 +92,23 @@ impl<'a> Refuter<'a> {
                 return false;
             }
             let arrivals = place.iter().flat_map(|&at| &net.incoming[at]).map(|&id| (id, Some(net.from[id])));
-            let writers = cells_of([condition]).into_iter().flat_map(|cell| &net.writers[cell]).unique();
+            let cells = variables(condition).iter().filter_map(|variable| variable.cell()).collect_vec();
+            let writers = cells.iter().flat_map(|&cell| &net.writers[cell]).unique();
             let meanwhile =
                 writers.filter(|&&id| self.leaves_alone(id, place)).map(|&id| (id, place.or(Some(net.from[id]))));
             for (id, earlier) in arrivals.chain(meanwhile).filter(|&(id, _)| !self.is_cut_off(super::items::plain(id)))
             {
                 states += 1;
+                if !self.space.shape(id).touched.iter().any(|cell| cells.contains(cell)) {
+                    pending.push_back((earlier, condition));
+                    continue;
+                }
                 let transition = &system.transitions[id];
                 let before = self.data_part(system.before(transition).apply(condition));
                 let guard = self.data_part(transition.guard).conjuncts();
                 let both = project(before & connected(&guard, &Term::variables([before])), &parameters(transition));
                 tests += usize::from(both != condition && !both.is_false());
-                if tests > MAX_TESTS || states > MAX_STATES {
+                if tests > MAX_TESTS {
                     return false;
                 }
                 if both == condition || self.space.chooser.possible(both) {

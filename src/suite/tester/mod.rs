@@ -147,7 +147,8 @@ impl<'a> Builder<'a> {
                 own_steps,
                 initial: run.initial.clone(),
                 read,
-                fuel: stage.fuel + 40 * run.steps.len(),
+                fuel: stage.fuel + 20 * run.steps.len(),
+                sending: None,
             },
             sent: [0].into_iter().chain(inputs).collect(),
             agenda,
@@ -195,6 +196,7 @@ impl<'a> Builder<'a> {
         let input =
             head.and_then(Event::signal).filter(|signal| signal.route.is_input && !knowledge.unsettled).cloned();
         let millis = if let Some(Event::Time(millis)) = head { *millis } else { 0 };
+        self.explorer.sending = input.as_ref().map(|input| input.origin);
         let mut situations = knowledge.situations.clone();
         situations.iter_mut().filter(|it| !it.late).for_each(|it| it.credit += millis.saturating_sub(1));
         let outlook = self.explorer.outlook(&situations, self.sent[knowledge.head], input.is_none() && millis == 0);

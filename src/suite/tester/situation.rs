@@ -61,6 +61,8 @@ pub struct Explorer<'a> {
     /// The cells whose initial value was read.
     pub read: FixedBitSet,
     pub fuel: usize,
+    /// The origin of the input that the observer is about to send.
+    pub sending: Option<u64>,
 }
 
 /// What one situation leads to.
@@ -199,6 +201,9 @@ impl Explorer<'_> {
         let places = self.stage.lanes().iter().filter_map(|&lane| Net::token(&space.system, &situation.state, lane));
         for place in places.sorted_by_key(|&place| !self.stage.is_eager(place)) {
             for &id in &space.net.outgoing[place] {
+                if self.is_uncalled(situation, id) {
+                    continue;
+                }
                 self.fuel = self.fuel.checked_sub(1)?;
                 self.try_step(situation, id, sent, &mut moves, outlook);
             }
@@ -209,6 +214,18 @@ impl Explorer<'_> {
             }
         }
         Some(moves)
+    }
+
+    /// The step begins with an input that is neither sent nor about to be, and cannot hold up the clock.
+    fn is_uncalled(&self, situation: &Situation, id: TransitionId) -> bool {
+        let script = self.stage.script(id);
+        let is_uncalled = |first: &Signal| {
+            first.route.is_input
+                && Some(first.origin) != self.sending
+                && situation.inbox.iter().all(|it| it.route.name != first.route.name)
+        };
+        (script.optional || !self.stage.is_timed())
+            && script.variants.iter().all(|it| it.signals.first().is_some_and(is_uncalled))
     }
 
     fn try_step(
