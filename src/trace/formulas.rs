@@ -1,23 +1,25 @@
 //! All the states that the steps of a run can lead to, by the forward transformer.
 //!
 //! Cells with only one possible value are kept out of the formula, since the run has that value. So a step costs
-//! nothing if it touches only such cells, and otherwise nothing for the width of the state.
+//! nothing if it touches only such cells, and otherwise nothing for the width of the state. Eliminating earlier
+//! values keeps a formula readable but can take exponential time; past a small size they stay, under one `exists`.
 
 use fixedbitset::FixedBitSet;
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::Printer;
 use crate::budget::Budget;
 use crate::formula::{Substitution, Term};
-use crate::lower::{Project, TransitionId};
+use crate::lower::{Project, Transition, TransitionId};
 use crate::model::Id;
-use crate::solver::pin;
+use crate::solver::{fresh, pin};
 use crate::transformer::forward;
 
-/// Formulas can grow with every step. A run whose formulas have had this many parts in all gets no more.
-const MOST_WORK: usize = 5_000_000;
-/// This much is done even after the budget has ended, so that what was found in time is told in full.
-const SPARE_WORK: usize = 100_000;
+/// Earlier values are eliminated while a formula and the step have at most this many parts together,
+const MOST_PARTS: usize = 150;
+/// and all steps so far at most this many.
+const MOST_WORK: usize = 200_000;
 
 pub struct Formulas<'a> {
     project: &'a Project,
@@ -25,8 +27,12 @@ pub struct Formulas<'a> {
     printer: Printer<'a>,
     /// The cells with one possible value.
     pinned: FixedBitSet,
-    /// What holds of the others, until that is given up.
-    loose: Option<Term>,
+    /// What held of the others after the last elimination.
+    loose: Term,
+    /// The conditions of the steps since then, in which a cell's variable stands for its value at that time.
+    conditions: Vec<Term>,
+    /// What those steps left in the cells that they wrote, in the same terms.
+    written: IndexMap<usize, Term>,
     /// The cells that each transition reads or writes.
     touched: FxHashMap<TransitionId, Vec<usize>>,
     work: usize,
@@ -37,8 +43,9 @@ impl<'a> Formulas<'a> {
         let cells = &project.system.cells;
         let mut pinned = FixedBitSet::with_capacity(cells.len());
         pinned.extend(cells.entries().filter(|(_, cell)| cell.initial.is_some()).map(|(id, _)| id.index()));
-        let (printer, loose) = (Printer::new(project), Some(project.system.assumption));
-        Formulas { project, budget, printer, pinned, loose, touched: FxHashMap::default(), work: 0 }
+        let (printer, loose) = (Printer::new(project), project.system.assumption);
+        let (conditions, written, touched) = Default::default();
+        Formulas { project, budget, printer, pinned, loose, conditions, written, touched, work: 0 }
     }
 
     /// Takes a step of the run, whose cells before it are given.
@@ -46,27 +53,69 @@ impl<'a> Formulas<'a> {
         let (transition, vars) = (&self.project.system.transitions[id], &self.project.cells.vars);
         let touched = self.touched.entry(id).or_insert_with(|| {
             let writes = transition.writes.iter().flat_map(|&(cell, value)| [vars[cell.index()], value]);
-            Term::variables(writes.chain([transition.guard]))
-                .iter()
-                .filter_map(|var| Some(var.cell()?.index()))
-                .collect()
+            let variables = Term::variables(writes.chain([transition.guard]));
+            variables.iter().filter_map(|var| Some(var.cell()?.index())).collect()
         });
-        let is_certain = transition.params.is_empty() && touched.iter().all(|&cell| self.pinned[cell]);
-        let Some(loose) = self.loose.filter(|_| !is_certain) else { return };
-        let known = touched.iter().filter(|&&cell| self.pinned[cell]).map(|&cell| vars[cell].equals(cells[cell]));
-        let after = forward(&self.project.system, transition, Term::all(known.chain([loose])), self.budget);
+        if transition.params.is_empty() && touched.iter().all(|&cell| self.pinned[cell]) {
+            return;
+        }
+        let value = |cell: usize| if self.pinned[cell] { Some(cells[cell]) } else { self.written.get(&cell).copied() };
+        let mut known = Substitution::new(touched.iter().filter_map(|&cell| Some((vars[cell], value(cell)?))));
+        let step = Transition {
+            guard: known.apply(transition.guard),
+            writes: transition.writes.iter().map(|&(cell, value)| (cell, known.apply(value))).collect(),
+            params: transition.params.clone(),
+            faults: vec![],
+            ..*transition
+        };
+        let open = step.writes.iter().map(|&(_, value)| value).filter(|value| !value.is_ground());
+        let size = self.conditions.is_empty().then(|| Term::subterms(open.chain([step.guard, self.loose])).len());
+        match size.filter(|&size| size <= MOST_PARTS && self.work <= MOST_WORK) {
+            Some(size) => {
+                self.work += size;
+                self.eliminate(&step);
+            }
+            None => self.accumulate(&step),
+        }
+    }
+
+    fn eliminate(&mut self, step: &Transition) {
+        let after = forward(&self.project.system, step, self.loose, self.budget);
         let pins: Vec<(Term, Term)> = after.conjuncts().into_iter().filter_map(pin).collect();
-        touched.iter().for_each(|&cell| self.pinned.remove(cell));
+        step.writes.iter().for_each(|(cell, _)| self.pinned.remove(cell.index()));
         self.pinned.extend(pins.iter().filter_map(|(var, _)| Some(var.cell()?.index())));
-        let loose = Substitution::new(pins).apply(after);
-        self.work += Term::subterms([loose]).len();
-        self.loose =
-            (self.work <= SPARE_WORK || self.work <= MOST_WORK && self.budget.check().is_ok()).then_some(loose);
+        self.loose = Substitution::new(pins).apply(after);
+    }
+
+    fn accumulate(&mut self, step: &Transition) {
+        let moment = self.conditions.len();
+        let symbol = |var: Term| fresh((moment, var), var.sort(), var.bounds());
+        let mut chosen = Substitution::new(step.params.iter().map(|param| (param.var, symbol(param.var))));
+        self.conditions.push(chosen.apply(step.guard));
+        for &(cell, value) in &step.writes {
+            let mut value = chosen.apply(value);
+            // A name for each compound value keeps later ones from repeating it.
+            if !value.is_ground() && (value.args().len() > 2 || value.args().iter().any(|arg| !arg.args().is_empty())) {
+                let name = symbol(self.project.cells.vars[cell.index()]);
+                self.conditions.push(name.equals(std::mem::replace(&mut value, name)));
+            }
+            self.pinned.set(cell.index(), value.is_ground());
+            self.written.insert(cell.index(), value);
+        }
     }
 
     /// The formula after the steps so far, given the run's cells there.
     pub fn text(&mut self, cells: &[Term]) -> Option<String> {
-        let known = self.pinned.ones().map(|cell| (self.project.cells.vars[cell], cells[cell]));
-        self.printer.states(known.collect(), self.loose?)
+        let vars = &self.project.cells.vars;
+        let known = self.pinned.ones().map(|cell| (vars[cell], cells[cell])).collect();
+        if self.conditions.is_empty() {
+            return self.printer.states(known, self.printer.without_hidden(self.loose));
+        }
+        let earlier = |var: Term| (var, fresh(var, var.sort(), var.bounds()));
+        let mut earlier = Substitution::new(self.written.keys().map(|&cell| earlier(vars[cell])));
+        let conditions = earlier.apply(Term::all(self.conditions.iter().copied().chain([self.loose])));
+        let open = self.written.iter().filter(|(cell, _)| !self.pinned[**cell]);
+        let values = Term::all(open.map(|(&cell, &value)| vars[cell].equals(earlier.apply(value))));
+        self.printer.states(known, conditions & values)
     }
 }

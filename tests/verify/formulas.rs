@@ -47,22 +47,25 @@ fn state(checker: &Checker, values: &Values) -> State {
     }))
 }
 
+/// Whether a goal holds, by the plain checker or, where that cannot tell, by the solver.
+fn is_true_of(project: &Project, goal: usize, values: &Values) -> bool {
+    let (model, checker) = (&project.model, Checker::new(&project.model, &project.control));
+    let (state, condition) = (state(&checker, values), &model.goals[goal].condition);
+    let equations = model.attributes.entries().flat_map(|(id, attribute)| {
+        let cells = &project.cells.vars[project.cells.of(id)];
+        cells.iter().zip(leaves::encode(&attribute.ty, state.value(id))).map(|(cell, value)| cell.equals(value))
+    });
+    let by_solver = || {
+        let there = Term::all(equations) & project.condition(condition, Scope::Global);
+        Solver::new(&Budget::default()).satisfiable(there) != Ok(false)
+    };
+    checker.scope(&state).holds(condition).unwrap_or_else(|halt| halt.fault().is_none() && by_solver())
+}
+
 fn assert_true_of_its_states(text: &str, trace: &Trace) {
     let project = with_formulas(text, trace);
-    let (model, checker) = (&project.model, Checker::new(&project.model, &project.control));
-    for (step, goal) in trace.steps.iter().zip(model.goals.iter()) {
-        let state = state(&checker, &step.state);
-        let equations = model.attributes.entries().flat_map(|(id, attribute)| {
-            let cells = &project.cells.vars[project.cells.of(id)];
-            cells.iter().zip(leaves::encode(&attribute.ty, state.value(id))).map(|(cell, value)| cell.equals(value))
-        });
-        let by_solver = || {
-            let there = Term::all(equations) & project.condition(&goal.condition, Scope::Global);
-            Solver::new(&Budget::default()).satisfiable(there) != Ok(false)
-        };
-        let holds =
-            checker.scope(&state).holds(&goal.condition).unwrap_or_else(|halt| halt.fault().is_none() && by_solver());
-        assert!(holds, "{:?} is false of {:?}", step.formula, step.state);
+    for (at, step) in trace.steps.iter().enumerate() {
+        assert!(is_true_of(&project, at, &step.state), "{:?} is false of {:?}", step.formula, step.state);
     }
 }
 
@@ -128,4 +131,17 @@ fn formulas_hold_in_no_other_state() {
             }
         }
     });
+}
+
+#[test]
+fn a_large_formula_keeps_earlier_values_under_one_quantifier() {
+    let text = "var a: array[80] of int[0..9] = 0 var n: int
+        map Main { start s -> do one(i: int[0..79]) { post a[i] := 1 } -> do two { pre n > 3 post n := n + a[7] } -> end e }";
+    let trace = wander(&common::project(text), 0);
+    assert!(trace.steps[1].formula.as_ref().unwrap().starts_with("exists (v1: "), "{:?}", trace.steps[1].formula);
+    assert_true_of_its_states(text, &trace);
+    let mut unreachable = trace.clone();
+    unreachable.steps[1].state["a"][30] = 1.into();
+    let goals = with_formulas(text, &unreachable);
+    assert!(!is_true_of(&goals, 1, &unreachable.steps[1].state));
 }

@@ -3,6 +3,7 @@
 mod layout;
 mod terms;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::names;
 use super::plain::{has_function, items};
-use crate::formula::{Op, Sort, Substitution, Term};
+use crate::formula::{Bounds, Op, Sort, Substitution, Term};
 use crate::lower::{Project, leaves};
 use crate::model::{AttributeId, Id, Type};
 use crate::solver::pin;
@@ -32,12 +33,24 @@ pub struct Printer<'a> {
     /// What it says about the lengths of lists. That is written before anything that relies on it.
     lengths: Term,
     room: usize,
+    /// Quantified variables are numbered after a prefix with which no name of the model is.
+    prefix: OnceCell<Option<String>>,
+    declared: usize,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(project: &'a Project) -> Self {
         let (layout, names, pinned) = (layout::layout(project).into(), FxHashMap::default(), FxHashMap::default());
-        Printer { project, layout, names, pinned, lengths: Term::bool(true), room: 0 }
+        Printer {
+            project,
+            layout,
+            names,
+            pinned,
+            lengths: Term::bool(true),
+            room: 0,
+            prefix: OnceCell::new(),
+            declared: 0,
+        }
     }
 
     /// A term of any sort, with `names` for the variables that are no cells. `None` if it cannot be written, or is
@@ -49,23 +62,45 @@ impl<'a> Printer<'a> {
 
     /// What `formula` says about the model's own attributes. Other variables are projected away.
     pub fn formula(&mut self, formula: Term) -> Option<String> {
-        self.states(FxHashMap::default(), formula)
+        self.states(FxHashMap::default(), self.without_hidden(formula))
     }
 
-    /// Likewise, for the states in which some other cells have `known` values.
+    /// The variables that the model has no name for.
+    fn hidden(&self, formula: Term) -> Vec<Term> {
+        Term::variables([formula]).into_iter().filter(|&variable| self.leaf(variable).is_none()).collect()
+    }
+
+    pub(super) fn without_hidden(&self, formula: Term) -> Term {
+        let hidden = self.hidden(formula);
+        if hidden.is_empty() { formula } else { project(formula, &hidden) }
+    }
+
+    /// The states in which some cells have `known` values, and `formula` holds for some values of its hidden variables.
     pub(super) fn states(&mut self, known: FxHashMap<Term, Term>, formula: Term) -> Option<String> {
         self.reset([]);
         self.pinned = known;
-        let hidden =
-            Term::variables([formula]).into_iter().filter(|&variable| self.leaf(variable).is_none()).collect_vec();
-        let rest = self.pin(if hidden.is_empty() { formula } else { project(formula, &hidden) });
+        let rest = self.pin(formula);
         let mut parts = vec![];
         for (attribute, declared) in self.project.model.attributes.entries().filter(|(_, it)| !it.generated) {
             self.known_values(attribute, &declared.ty, self.project.cells.of(attribute), &mut vec![], &mut parts)?;
         }
-        let last_cell = |part: &Term| Term::variables([*part]).last().copied();
-        for part in rest.conjuncts().into_iter().sorted_by_cached_key(last_cell) {
-            parts.push(self.write(part)?);
+        let (mut declarations, mut bound) = (vec![], vec![]);
+        for variable in self.hidden(rest) {
+            declarations.push(self.declare(variable)?);
+            if let Bounds { low: Some(low), high: None } = variable.bounds() {
+                bound.push(Text(Level::Comparison, format!("{} >= {low}", self.names[&variable])));
+            }
+        }
+        let last_variable = |part: Term| (Term::variables([part]).last().copied(), part);
+        for (_, part) in rest.conjuncts().into_iter().map(last_variable).sorted() {
+            let is_bound = !self.hidden(part).is_empty();
+            if is_bound { &mut bound } else { &mut parts }.push(self.write(part)?);
+        }
+        if !bound.is_empty() {
+            parts.push(Text(
+                Level::Open,
+                format!("exists ({}) {}", declarations.join(", "), Text::joined(bound, true).1),
+            ));
         }
         Some(Text::joined(parts, true).1)
     }
@@ -73,6 +108,7 @@ impl<'a> Printer<'a> {
     fn reset(&mut self, names: impl IntoIterator<Item = (Term, String)>) {
         (self.names, self.lengths, self.room) = (names.into_iter().collect(), Term::bool(true), MOST_PARTS);
         self.pinned.clear();
+        self.declared = 0;
     }
 
     fn leaf(&self, variable: Term) -> Option<&Leaf> {
@@ -205,10 +241,16 @@ impl<'a> Printer<'a> {
 
     /// Names a quantified variable, and gives its declaration.
     fn declare(&mut self, variable: Term) -> Option<String> {
-        let is_taken = |name: &String| {
-            self.names.values().contains(name) || self.project.model.sources.iter().any(|file| file.text.contains(name))
+        let is_taken = |prefix: &String| {
+            let is_numbered = |text: &str| {
+                text.match_indices(prefix)
+                    .any(|(at, _)| text[at + prefix.len()..].starts_with(|next: char| next.is_ascii_digit()))
+            };
+            self.project.model.sources.iter().any(|file| is_numbered(&file.text))
         };
-        let name = (1..).map(|number| format!("v{number}")).find(|name| !is_taken(name))?;
+        let prefix = self.prefix.get_or_init(|| (1..).map(|length| "v".repeat(length)).find(|it| !is_taken(it)));
+        self.declared += 1;
+        let name = format!("{}{}", prefix.as_ref()?, self.declared);
         self.names.insert(variable, name.clone());
         let ty = match variable.bounds().finite() {
             Some((low, high)) => Type::Range(low, high),
