@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use super::options::ModelArgs;
 use super::{Outcome, output};
 use crate::budget::{Budget, Limits};
 use crate::feature::Lts;
+use crate::report::lts::{MAX_RUNS, picture};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +33,8 @@ pub struct Args {
 enum Format {
     /// A transition on each line
     Text,
+    /// A picture
+    Svg,
     /// For Graphviz
     #[value(alias = "gv")]
     Dot,
@@ -54,6 +57,10 @@ pub fn run(args: Args) -> Result<Outcome> {
     let by_extension = args.output.as_ref().and_then(|path| Format::from_str(path.extension()?.to_str()?, true).ok());
     let text = match args.format.or(args.json.then_some(Format::Json)).or(by_extension).unwrap_or(Format::Text) {
         Format::Text => lts.text(),
+        Format::Svg => {
+            let too_large = || format!("a picture has at most {MAX_RUNS} runs of transitions; use --format dot");
+            picture(&lts).with_context(too_large)?.document()
+        }
         Format::Dot => lts.dot(),
         Format::Aut => lts.aldebaran(),
         Format::Json => serde_json::to_string_pretty(&lts)? + "\n",

@@ -10,7 +10,7 @@ mod walk;
 
 use std::path::Path;
 
-pub use lts::Lts;
+pub use lts::{Lts, Transition};
 use table::View;
 
 use crate::budget::Budget;

@@ -1,6 +1,7 @@
 //! Pictures of maps and traces, and the page that shows them with the findings and tests.
 
 mod chart;
+pub mod lts;
 pub mod map;
 mod page;
 mod picture;

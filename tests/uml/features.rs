@@ -55,12 +55,16 @@ fn the_papers_go_to_url() {
 }
 
 #[test]
-fn the_transition_system_in_three_forms() {
+fn the_transition_system_in_each_form() {
     let text = "actor U\nloop \"x\" \\\\\nU -> S: b\nS -> T: hidden\nend\nS -> U: c";
     let aut = "des (0, 7, 7)\n(0, \"loopCondition\", 1)\n(1, \"'x' \\\", 2)\n(2, \"steps\", 3)\n(3, \"b\", 4)\n\
                (4, \"loopCondition\", 0)\n(0, \"expectedResults\", 5)\n(5, \"c\", 6)\n";
     assert_eq!(run("d.puml", text, &["lts", "--format", "aut"]).stdout, aut);
     assert!(run("d.puml", text, &["lts", "--format", "dot"]).stdout.contains(r#"1 -> 2 [label="\"x\" \\"];"#));
+    let svg = run("d.puml", &text.replace(": c", ": <c&"), &["lts", "--format", "svg"]).stdout;
+    let picture = roxmltree::Document::parse(&svg).unwrap();
+    assert_eq!(picture.descendants().filter(|node| node.has_tag_name("circle")).count(), 7);
+    assert!(picture.descendants().any(|node| node.text() == Some("<c&")));
     assert!(run("d.puml", text, &["lts"]).stdout.contains("4 -> 0  loopCondition"));
 }
 

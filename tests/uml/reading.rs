@@ -156,6 +156,23 @@ fn a_line_that_is_not_understood_is_named_and_nothing_holds() {
 }
 
 #[test]
+fn a_broken_diagram_does_not_take_the_others_with_it() {
+    let text = "```mermaid\nstateDiagram\nstate A {\n```\n```mermaid\nstateDiagram\n[*] --> B\n```";
+    assert_eq!(rows(&suite("d.md", text, &[])["tests"][0]), ["=> state B"]);
+    let output = run("d.md", text, &["verify"]);
+    assert!(output.code == 3 && output.stderr.contains("d.md:3"), "{output:?}");
+}
+
+#[test]
+fn names_that_look_like_something_else() {
+    let text = "actor :The User: as note\nnote -> title: a\nnote-taker -> end : b\nnote right of Canvas #red: x\nhide <- 用户：c";
+    assert_eq!(messages("d.puml", text), ["The User>title:a", "note-taker>end:b", "用户>hide:c"]);
+    let text = "sequenceDiagram\nalt[ok]\nend-user->>loop: a\nLink Service->>End: b\nend";
+    assert_eq!(messages("d.mmd", text), ["end-user>loop:a", "Link Service>End:b"]);
+    assert_eq!(transitions("d.puml", "Canvas -up-> map : pre\nnote left of Canvas #red : x\n[*] --> Canvas").len(), 2);
+}
+
+#[test]
 fn bad_input_names_its_line() {
     refused("d.puml", "@startuml\nclass A\nA --> B\n@enduml", &["check"], 2, "`class`");
     refused("d.mmd", "\nflowchart TD\nA --> B", &["check"], 2, "`flowchart`");

@@ -6,7 +6,7 @@ use crate::import::Imported;
 use crate::import::uml::diagram::Line;
 use crate::import::uml::note::Note;
 use crate::import::uml::read::split_outside;
-use crate::import::uml::scope::{Scope, unbracketed};
+use crate::import::uml::scope::{Scope, is_identifier, unbracketed};
 
 const MAX_EXPRESSION: usize = 100_000;
 
@@ -53,13 +53,8 @@ impl<'a> Effects<'a> {
                 }
                 None => {
                     let postcondition = self.postcondition(action).filter(|_| only_in.is_none());
-                    let changes =
-                        |name: &String| action.starts_with(name) && action[name.len()..].starts_with(['[', '.']);
-                    if postcondition.is_none() && self.before.attributes.iter().any(changes) {
-                        out.warn(
-                            line,
-                            format!("`{action}` is taken as free text; change a part of an attribute with `@ucm post`"),
-                        );
+                    if postcondition.is_none() {
+                        self.advise(line, action, out);
                     }
                     self.clauses.extend(postcondition.map(|formula| Line::new(line, format!("post {formula}"))));
                     let words = only_in.map_or(unbracketed(action).to_string(), |(state, _)| {
@@ -70,6 +65,19 @@ impl<'a> Effects<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Warns of an action that looks like an assignment, and is none.
+    fn advise(&self, line: u32, action: &str, out: &mut Imported) {
+        let (whole, _) = action.split_once(['[', '.']).unwrap_or_default();
+        let advice = match assignment(action) {
+            _ if self.before.attributes.contains(whole) => "change a part of an attribute with `@ucm post`".to_string(),
+            Some((target, _)) if is_identifier(&target) => {
+                format!("a comment such as `@ucm var {target}: int = 0` makes it an assignment")
+            }
+            _ => return,
+        };
+        out.warn(line, format!("`{action}` is taken as free text; {advice}"));
     }
 
     /// `[formula]`, in which an attribute is its new value and `x@pre` the old one.

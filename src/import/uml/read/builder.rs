@@ -33,7 +33,7 @@ impl Builder {
     pub fn declare(&mut self, line: u32, id: &str, shown: &str) -> &mut Participant {
         let id = self.participant(line, id);
         let participant = &mut self.sequence.participants[id];
-        let name = plain(unquoted(shown));
+        let name = plain(unquoted(shown.strip_prefix(':').and_then(|rest| rest.strip_suffix(':')).unwrap_or(shown)));
         if !name.is_empty() {
             participant.name = name;
         }

@@ -59,10 +59,12 @@ pub fn keyword(text: &str) -> (String, &str) {
 /// Splits at the first colon that is not within quotes, brackets or a stereotype.
 pub fn split_label(text: &str) -> (&str, Option<&str>) {
     let mut rest = text;
-    while let Some(at) = rest.find([':', '"', '[', '<']) {
-        let (found, after) = (&rest[at..], &rest[at + 1..]);
+    while let Some(at) = rest.find([':', '：', '"', '[', '<']) {
+        let (found, after) = (&rest[at..], &rest[rest.ceil_char_boundary(at + 1)..]);
         let closer = match found.as_bytes() {
-            [b':', ..] => return (text[..text.len() - found.len()].trim_end(), Some(after.trim())),
+            _ if found.starts_with([':', '：']) => {
+                return (text[..text.len() - found.len()].trim_end(), Some(after.trim()));
+            }
             [b'"', ..] => Some("\""),
             [b'[', b'[', ..] => Some("]]"),
             [b'<', b'<', next, ..] if *next != b'-' => Some(">>"),

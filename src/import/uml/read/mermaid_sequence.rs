@@ -65,7 +65,7 @@ fn reference(builder: &mut Builder, line: u32, note: &str) {
 }
 
 fn message(builder: &mut Builder, line: &Line) -> Option<()> {
-    let (head, text) = line.text.split_once(':').unwrap_or((&line.text, ""));
+    let (head, text) = line.text.split_once([':', '：']).unwrap_or((&line.text, ""));
     let head = straight_arrows(head);
     // An arrow with `>` comes first, since `-x` may be part of a name.
     let arrows = [

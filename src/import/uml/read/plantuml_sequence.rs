@@ -227,7 +227,7 @@ fn is_participant(word: &str) -> bool {
 
 /// The quoted or bare name that `text` starts with.
 fn first_name(text: &str) -> &str {
-    pattern!(r#"^(?:"[^"]*"|“[^”]*”|[^\s#<\[]*)"#).find(text).map_or("", |name| name.as_str())
+    pattern!(r#"^(?:"[^"]*"|“[^”]*”|:[^:]+:|[^\s#<\[]*)"#).find(text).map_or("", |name| name.as_str())
 }
 
 fn uncoloured(text: &str) -> &str {
