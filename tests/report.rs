@@ -6,7 +6,7 @@ mod common;
 #[path = "report/geometry.rs"]
 mod geometry;
 
-use browser::{Browser, END, ESCAPE, LEFT, RIGHT};
+use browser::{Browser, END, ENTER, ESCAPE, LEFT, RIGHT};
 use common::Sandbox;
 use ucmtrace::budget::Budget;
 use ucmtrace::report::{self, Positions, Results};
@@ -149,7 +149,7 @@ fn one_of_two_thousand_tests_is_found_and_opened() {
     assert_eq!(browser.texts("#runs a span").len(), 40);
     browser.press("/_1999_");
     assert_eq!(browser.texts("#runs a span"), ["case_1999_x"]);
-    browser.click("#runs a:not([hidden])");
+    browser.press(ENTER);
     assert_eq!(browser.texts("#title"), ["case_1999_x"]);
     browser.press(RIGHT);
     assert_eq!(browser.texts("#summary"), ["ask"]);

@@ -10,7 +10,7 @@ use kurbo::{BezPath, Point, Rect, Vec2};
 use super::picture::{Picture, path_data, rectangle};
 use super::text::{Block, LINE_HEIGHT};
 use crate::model::Delivery;
-use crate::trace::{Message, Step, Trace, duration, value_text};
+use crate::trace::{Message, Step, Trace, duration};
 
 const SUMMARY_LEFT: f64 = 40.0;
 const SUMMARY_WIDTH: f64 = 190.0;
@@ -60,7 +60,7 @@ pub fn chart(trace: &Trace) -> Picture {
         pitch: (widest(&mut { messages }).max(widest_box) + SLOPE_ROOM).max(MIN_PITCH),
         flights: vec![],
         rows: vec![],
-        right: gutter,
+        right: gutter.max(SUMMARY_LEFT + SUMMARY_WIDTH),
         y: HEAD_HEIGHT + PAD,
     };
 
@@ -86,10 +86,7 @@ fn head_text(agent: &str) -> Block {
 }
 
 fn message_text(message: &Message) -> Block {
-    match message.args.as_slice() {
-        [] => text(&message.name),
-        args => text(&format!("{}({})", message.name, args.iter().map(value_text).format(", "))),
-    }
+    text(&message.call())
 }
 
 impl<'a> Chart<'a> {

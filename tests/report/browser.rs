@@ -12,6 +12,7 @@ use tempfile::TempDir;
 pub const RIGHT: &str = "\u{e014}";
 pub const LEFT: &str = "\u{e012}";
 pub const END: &str = "\u{e010}";
+pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
@@ -59,8 +60,7 @@ impl Browser {
 
     pub fn click(&self, selector: &str) {
         self.post(&format!("{}/click", self.find(selector)), json!({}));
-        // A link's effect comes with a later event.
-        self.evaluate("null");
+        self.settle();
     }
 
     /// Presses each key in turn, wherever the focus is.
@@ -69,6 +69,7 @@ impl Browser {
             keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })));
         let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
         self.post("/actions", json!({ "actions": [keyboard] }));
+        self.settle();
     }
 
     /// The value of an expression, once the page has handled the events so far.
@@ -86,6 +87,11 @@ impl Browser {
 
     pub fn assert_silent_console(&self) {
         assert_eq!(self.post("/se/log", json!({ "type": "browser" })), json!([]));
+    }
+
+    /// A link has its effect in a later event.
+    fn settle(&self) {
+        self.evaluate("null");
     }
 
     fn find(&self, selector: &str) -> String {

@@ -20,6 +20,8 @@ const MAX_TOOLTIP_CHARS: usize = 900;
 pub struct Colouring {
     /// The edges that some test runs along.
     pub edges: FxHashSet<(MapId, EdgeId)>,
+    /// The nodes that some test leaves.
+    pub nodes: FxHashSet<(MapId, NodeId)>,
     pub protocols: FxHashMap<ProtocolId, Status>,
 }
 
@@ -123,7 +125,9 @@ impl Sheet {
             }
         };
         let status = user_call(model, node).and_then(|call| colouring.protocols.get(&call.protocol));
-        let status = status.map(|status| status.name());
+        // Tests may apply a protocol only at another of its nodes.
+        let is_passed = colouring.nodes.contains(&(self.map, mark.node));
+        let status = status.filter(|&&status| status != Status::Covered || is_passed).map(|status| status.name());
         let mut attributes = format!(r#" class="node {}""#, status.unwrap_or_default());
         if mark.shape != Shape::Continued {
             attributes += &format!(r#" id="{}""#, node_id(self.map, mark.node));

@@ -16,7 +16,7 @@ use crate::lower::Project;
 use crate::model::Model;
 use crate::suite::{Suite, Test};
 use crate::trace::{Values, value_text};
-use crate::verify::{self, Finding, Report, Verdict};
+use crate::verify::{self, Report, Verdict};
 use runs::{Index, Run};
 
 /// With more tests than this, the matrix lists the tests of each requirement instead of having a column for each.
@@ -48,7 +48,8 @@ pub fn page(project: &Project, results: &Results, positions: Positions) -> Strin
     let none = Values::default();
     let base = suite.tests.first().map_or(&none, |test| &test.trace.initial);
     let findings = report.findings.par_iter().enumerate().map(|(position, finding)| {
-        let mut run = index.run(headline(finding), finding_details(finding), &finding.trace, base);
+        let details = [finding.location.to_string()].into_iter().chain(finding.notes()).collect();
+        let mut run = index.run(headline(finding), details, &finding.trace, base);
         index.blame(&mut run, &finding.nodes);
         (run_id("finding", position), run)
     });
@@ -103,19 +104,11 @@ fn embedded(data: &Data) -> String {
     json.replace("</", r"<\/").replace("<!", r"\u003c!")
 }
 
-fn finding_details(finding: &Finding) -> Vec<String> {
-    let repeats =
-        finding.loop_start.map(|start| format!("after its last step the run repeats from step {}", start + 1));
-    let doubts =
-        finding.unconfirmed.iter().map(|location| format!("the condition at {location} rests on the solver alone"));
-    let place = finding.location.to_string();
-    [place].into_iter().chain(finding.details.iter().cloned()).chain(repeats).chain(doubts).collect()
-}
-
 fn test_details(test: &Test) -> Vec<String> {
     let setup = test.setup.iter().map(|(name, value)| format!("{name} = {}", value_text(value))).join(", ");
     let lines = [
         ("set-up", setup),
+        ("inputs", test.inputs.iter().map(|input| &input.constraint).filter(|it| *it != "true").unique().join("; ")),
         ("requirements", test.requirements.join(", ")),
         ("covers", test.covers.join("; ")),
         ("passes", test.violation.clone().unwrap_or_default()),

@@ -29,10 +29,12 @@ const search = /** @type {HTMLInputElement} */ (element("search"));
 const token = all(".token", /** @type {HTMLTemplateElement} */ (element("token")).content)[0];
 const root = document.documentElement;
 const ZOOM_STEP = 1.25;
-let [runId, position, zoom] = ["", 0, 1];
+const ADDRESS_DELAY_MS = 200;
+let [runId, position, zoom, addressTimer] = ["", 0, 1, 0];
 
 /** Shows what the address names: a section, or a run and a step, as in `#test-3/7`. */
 function route() {
+  clearTimeout(addressTimer);
   const [id, step] = location.hash.slice(1).split("/");
   const run = Object.hasOwn(data.runs, id) ? data.runs[id] : undefined;
   runId = run ? id : "";
@@ -61,7 +63,9 @@ function go(step) {
   position = Math.max(0, Math.min(step, run.moments.length - 1));
   const past = run.moments.slice(0, position + 1);
   const moment = past[position];
-  history.replaceState(null, "", `#${runId}/${position}`);
+  // Browsers refuse to change the address as fast as a held key repeats.
+  clearTimeout(addressTimer);
+  addressTimer = setTimeout(() => history.replaceState(null, "", `#${runId}/${position}`), ADDRESS_DELAY_MS);
   slider.value = String(position);
   element("position").textContent = `step ${position} of ${slider.max}`;
   element("summary").textContent = moment.summary;
@@ -114,7 +118,9 @@ function showOnMaps(past) {
 
 /** Opens the map that is or holds the target. @param {Element} target @param {ScrollLogicalPosition} block */
 function reveal(target, block) {
-  target.closest("details")?.setAttribute("open", "");
+  const map = target.closest("details");
+  map?.setAttribute("open", "");
+  if (map && map.offsetHeight < all("main")[0].offsetHeight) map.scrollIntoView({ block: "nearest" });
   target.scrollIntoView({ block, inline: "nearest" });
 }
 
@@ -186,6 +192,10 @@ function activate(target) {
 
 addEventListener("keydown", (event) => {
   const target = /** @type {Element} */ (event.target);
+  if (target === search && event.key === "Enter") {
+    search.blur();
+    all("#runs a:not([hidden])")[0]?.click();
+  }
   if (event.ctrlKey || event.metaKey || event.altKey || target.matches("[type=search]")) return;
   if (event.key === "Enter" && target.matches(".node")) activate(target);
   const run = action(event.key);

@@ -5,7 +5,7 @@ use minijinja::{Value, context};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::runs::Index;
-use crate::model::Model;
+use crate::model::{EdgeId, Id, MapId, Model};
 use crate::report::map::{Colouring, Status};
 use crate::suite::Suite;
 use crate::verify::Report;
@@ -21,8 +21,11 @@ pub fn colouring(model: &Model, index: &Index, report: &Report, suite: &Suite) -
         _ if unreachable.contains(name) => Status::Unreachable,
         _ => Status::Undecided,
     };
+    let edges: FxHashSet<_> = edges.filter_map(|edge| index.edge(edge)).collect();
+    let leaves = |&(map, edge): &(MapId, EdgeId)| Some((map, model.maps[map].edges.get(edge.index())?.from));
     Colouring {
-        edges: edges.filter_map(|edge| index.edge(edge)).collect(),
+        nodes: edges.iter().filter_map(leaves).collect(),
+        edges,
         protocols: model.protocols.entries().map(|(id, protocol)| (id, status(&protocol.name))).collect(),
     }
 }

@@ -25,7 +25,8 @@ struct Heights {
     /// For each, those next above and below it, with the least distance.
     above: Vec<Vec<(usize, f64)>>,
     below: Vec<Vec<(usize, f64)>>,
-    /// The stops that a path goes to or comes from, round the end of a rail if need be.
+    /// The stops that a path goes to or comes from, round the end of a rail if need be. Those joined
+    /// without a turn are listed twice, so that a branch is drawn to its fork and its rail comes after it.
     linked: Vec<Vec<usize>>,
 }
 
@@ -95,7 +96,7 @@ impl Heights {
                 .chain([(grid.arcs[rail.to_far_end][1], grid.arcs[rail.to_target][1])])
         });
         let mut linked = vec![vec![]; ys.len()];
-        for (from, to) in steps.iter().copied().chain(turns) {
+        for (from, to) in steps.iter().chain(steps).copied().chain(turns) {
             linked[from].push(to);
             linked[to].push(from);
         }
