@@ -9,6 +9,7 @@ mod geometry;
 use browser::{Browser, END, ENTER, ESCAPE, LEFT, RIGHT};
 use common::Sandbox;
 use ucmtrace::budget::Budget;
+use ucmtrace::report::map::Shape;
 use ucmtrace::report::{self, Positions, Results};
 use ucmtrace::suite::{self, Test};
 use ucmtrace::verify;
@@ -190,6 +191,20 @@ fn a_chart_tells_received_lost_and_travelling_messages_apart() {
         [1; 3]
     );
     assert_eq!(classed(&chart, "time"), ["0 s", "1.5 s"]);
+}
+
+#[test]
+fn nodes_keep_their_symbols_when_they_are_expanded() {
+    let model = common::model(
+        "var bad: bool = false   map P { start s -> do work {} -> end e }
+         map M { start s -> point empty @stub -> failure_point risk [bad] -> stub both synchronizing = P, P -> end e }",
+    );
+    let sheets = report::map::sheets(&model, report::drawn_maps(&model)[0], Positions::File);
+    let shapes = sheets.iter().flat_map(|sheet| &sheet.sketch.marks).map(|mark| mark.shape);
+    let visible: Vec<_> = shapes.filter(|&shape| shape != Shape::Plain).collect();
+    assert_eq!(visible, [Shape::Start, Shape::Stub, Shape::FailurePoint, Shape::Stub, Shape::End]);
+    let picture = report::draw(&model, &report::drawn_maps(&model), Positions::File);
+    assert_eq!(classed(&picture.document(), "letters"), ["S"]);
 }
 
 #[test]

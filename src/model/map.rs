@@ -32,9 +32,20 @@ pub struct Node {
     pub placement: Option<Placement>,
     /// The component that an imported file draws it in.
     pub component: Option<AgentId>,
+    /// What it is drawn as, where `kind` no longer tells.
+    pub look: Option<Look>,
     /// Part of the expansion of another node, and drawn as plain path.
     pub generated: bool,
     pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Look {
+    /// A stub without plug-ins, which tokens only pass.
+    EmptyStub,
+    SynchronizingStub,
+    BlockingStub,
+    FailurePoint,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

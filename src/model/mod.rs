@@ -15,7 +15,7 @@ mod value;
 
 pub use expr::{BinaryOp, Expr, ExprKind, Instances, ListRead, Quantifier};
 pub use ids::*;
-pub use map::{Armed, Call, Edge, Guard, Map, Node, NodeKind, Placement, Plugin, Selection, Trigger, Wait};
+pub use map::{Armed, Call, Edge, Guard, Look, Map, Node, NodeKind, Placement, Plugin, Selection, Trigger, Wait};
 pub use name::{quoted_length, spell, spell_value, unquote};
 pub use protocol::{AgentRef, Delivery, Effect, End, Message, Pace, Protocol};
 pub use source::{Diagnostic, Location, Severity, SourceFile, Sources, Span};

@@ -227,6 +227,7 @@ pub struct Annotations {
     pub id: Option<String>,
     pub placement: Option<Placement>,
     pub component: Option<Expr>,
+    pub empty_stub: bool,
     pub generated: bool,
 }
 

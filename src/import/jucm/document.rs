@@ -99,6 +99,8 @@ pub struct Node {
     pub map: MapId,
     pub kind: Kind,
     pub idle: bool,
+    /// It was a stub without plug-ins, and is still drawn as one.
+    pub empty_stub: bool,
     pub position: Option<(i32, i32)>,
     pub frame: Option<FrameId>,
     /// That of its box, unless a binding replaces it.
@@ -282,6 +284,7 @@ impl Document {
             map,
             kind,
             idle: false,
+            empty_stub: false,
             position: None,
             frame: None,
             component: None,

@@ -4,10 +4,11 @@ use super::document::*;
 
 pub fn expand(doc: &mut Document) {
     for node in doc.nodes.ids() {
-        let Node { kind, outs, .. } = &mut doc.nodes[node];
+        let Node { kind, outs, empty_stub, .. } = &mut doc.nodes[node];
         match kind {
             Kind::Point if outs.len() > 1 => *kind = Kind::AndFork,
             Kind::Stub(stub) if stub.bindings.is_empty() => {
+                *empty_stub = true;
                 *kind = if outs.len() > 1 { Kind::OrFork } else { Kind::Point }
             }
             Kind::Wait { timer: true, .. } if outs.len() == 2 => timeout(doc, node),

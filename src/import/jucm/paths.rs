@@ -184,6 +184,7 @@ impl Paths<'_, '_> {
             Some(format!("@id({})", quoted(id))),
             node.position.map(|(x, y)| format!("@xy({x}, {y})")),
             node.component.map(|component| format!("@in({})", self.agents[component])),
+            node.empty_stub.then(|| "@stub".into()),
         ];
         annotations.into_iter().flatten().collect()
     }

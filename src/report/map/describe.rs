@@ -5,7 +5,7 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashMap;
 
 use super::{Link, Mark, Shape, Sketch};
-use crate::model::{AgentId, Call, Edge, Expr, Guard, Id, Map, MapId, Model, Node, NodeId, NodeKind};
+use crate::model::{AgentId, Call, Edge, Expr, Guard, Id, Look, Map, MapId, Model, Node, NodeId, NodeKind};
 use crate::report::text::Block;
 
 const CAPTION_WIDTH: f64 = 156.0;
@@ -57,6 +57,8 @@ fn describe(model: &Model, map: &Map, node: &Node, paths: usize) -> (Shape, Stri
     let condition = |expr: &Option<Expr>| expr.as_ref().map(|expr| bracketed(model, expr)).unwrap_or_default();
     match &node.kind {
         _ if node.generated => (Shape::Plain, String::new(), String::new()),
+        _ if node.look == Some(Look::EmptyStub) => (Shape::Stub, title, String::new()),
+        _ if node.look == Some(Look::FailurePoint) => (Shape::FailurePoint, title, String::new()),
         NodeKind::Start { guard, .. } => (Shape::Start, title, condition(guard)),
         NodeKind::End { condition: expected } => (Shape::End, title, condition(expected)),
         NodeKind::Do { may: true, .. } => (Shape::Responsibility, format!("may {title}"), String::new()),

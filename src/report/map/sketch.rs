@@ -41,6 +41,7 @@ pub enum Shape {
     Timer,
     Trigger,
     Stub,
+    FailurePoint,
     /// Paths only meet, part or go on.
     Plain,
     /// A node that an earlier sheet shows.
@@ -64,7 +65,7 @@ impl Shape {
             Shape::Plain => 3.0,
             Shape::Trigger | Shape::Continued | Shape::Responsibility => 7.0,
             Shape::Start | Shape::WaitingPlace => 8.0,
-            Shape::End | Shape::Timer => 11.0,
+            Shape::End | Shape::Timer | Shape::FailurePoint => 11.0,
             Shape::Stub => 16.0,
             Shape::Bar(paths) => (paths as f64 * BAR_PITCH / 2.0 + 4.0).clamp(12.0, MAX_BAR_RADIUS),
         }

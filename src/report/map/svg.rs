@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::describe::{plugged_maps, user_call};
 use super::labels::GAP;
 use super::{Label, Mark, Pose, Shape, Sheet, Subject};
-use crate::model::{EdgeId, Guard, MapId, Model, Node, NodeId, NodeKind, ProtocolId};
+use crate::model::{EdgeId, Guard, Look, MapId, Model, Node, NodeId, NodeKind, ProtocolId};
 use crate::report::picture::{Picture, path_data, rectangle};
 use crate::report::text::escape;
 
@@ -119,9 +119,15 @@ impl Sheet {
             Shape::Timer => r#"<circle class="hollow" r="10"/><path d="M0-7V0h5"/>"#.to_string(),
             Shape::Trigger => r#"<circle class="hollow" r="6"/><circle class="solid" r="1.5"/>"#.to_string(),
             Shape::Continued => r#"<circle class="hollow dashed" r="6"/>"#.to_string(),
+            Shape::FailurePoint => across(r#"<path d="M0 0v4M-8 4H8M-5 7.5H5M-2 11H2"/>"#),
             Shape::Stub => {
-                let dashed = if is_dynamic(node) { " dashed" } else { "" };
-                format!(r#"<path class="hollow{dashed}" d="M0-15L15 0 0 15-15 0z"/>"#)
+                let letters = match node.look {
+                    Some(Look::SynchronizingStub) => r#"<text class="letters" y="4">S</text>"#,
+                    Some(Look::BlockingStub) => r#"<text class="letters" y="4">SB</text>"#,
+                    _ => "",
+                };
+                let dashed = if is_dynamic(node) || !letters.is_empty() { " dashed" } else { "" };
+                format!(r#"<path class="hollow{dashed}" d="M0-15L15 0 0 15-15 0z"/>{letters}"#)
             }
         };
         let status = user_call(model, node).and_then(|call| colouring.protocols.get(&call.protocol));

@@ -90,7 +90,7 @@ pub fn protocol(name: String, span: Span) -> Protocol {
 
 pub fn node(name: String, kind: NodeKind, span: Span) -> Node {
     let (label, original_id, placement, component) = (None, None, None, None);
-    Node { name, kind, idle: false, label, original_id, placement, component, generated: true, span }
+    Node { name, kind, idle: false, label, original_id, placement, component, look: None, generated: true, span }
 }
 
 pub fn edge(from: NodeId, to: NodeId, span: Span) -> Edge {

@@ -33,6 +33,12 @@ impl<'a> Checker<'a> {
             original_id: annotations.id.clone(),
             placement: annotations.placement,
             component: annotations.component.as_ref().and_then(|path| self.agent_path(path)).map(|path| path.agent),
+            look: match &written.kind {
+                Written::Stub(stub) if stub.blocking => Some(Look::BlockingStub),
+                Written::Stub(stub) if stub.synchronizing => Some(Look::SynchronizingStub),
+                Written::Failure(..) => Some(Look::FailurePoint),
+                _ => annotations.empty_stub.then_some(Look::EmptyStub),
+            },
             generated: annotations.generated,
             ..build::node(name.text.clone(), kind, name.span)
         }

@@ -167,6 +167,7 @@ impl Builder<'_> {
                 Rule::id => annotations.id = Some(self.string(parts.next())?.text),
                 Rule::xy => annotations.placement = Some(placement(&mut parts)),
                 Rule::inside => annotations.component = Some(self.expr(parts.next())?),
+                Rule::empty_stub => annotations.empty_stub = true,
                 _ => annotations.generated = true,
             }
         }
