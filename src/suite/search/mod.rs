@@ -29,6 +29,7 @@ use crate::control::{Need, PlaceId};
 use crate::formula::{CellId, Op, Term};
 use crate::lower::{Role, Step, TransitionId, Way};
 use crate::model::Id;
+use crate::transformer::project;
 
 /// The most states of one search, however well it is doing.
 const MAX_NODES: usize = 400_000;
@@ -155,16 +156,14 @@ impl<'a, 's> Search<'a, 's> {
             Destination { distances, lanes: lanes.into_iter().sorted().collect() }
         };
         let places = space.places_of(Way { condition: aim.condition, step: aim.step });
+        let on_state = if aim.wide.len() == aim.params.len() { project(aim.open, &aim.params) } else { aim.open };
+        let mut conditions = [aim.fixed.clone(), on_state.conjuncts()].concat();
+        conditions.retain(|&part| space.place_named(part).is_none());
         let mut monitors = cells_of([aim.condition]);
         monitors.retain(|&cell| space.system.cells[cell].role == Role::Monitor);
         Search {
             destinations: places.into_iter().map(destination).collect(),
-            conditions: aim
-                .condition
-                .conjuncts()
-                .into_iter()
-                .filter(|&part| space.place_named(part).is_none())
-                .collect(),
+            conditions,
             nodes: vec![Node { parent: 0, depth: 0, revision: None, step: None, expanded: false }],
             here: 0,
             queues: Default::default(),
@@ -237,8 +236,8 @@ impl<'a, 's> Search<'a, 's> {
         true
     }
 
-    /// Adds the successors. Blocked steps that have an alternative cost more, so they wait for a second visit;
-    /// the result tells whether there are any.
+    /// Adds the successors. Steps that are blocked or lead away wait for a second visit if there is a better one;
+    /// the result tells whether any do.
     fn expand(&mut self, arrived: bool) -> bool {
         let space = self.space;
         let insist = std::mem::replace(&mut self.nodes[self.here].expanded, true);
@@ -264,13 +263,21 @@ impl<'a, 's> Search<'a, 's> {
             if outgoing.is_empty() {
                 lanes.extend(&space.net.movers[lane]);
             }
-            let (enabled, blocked): (Vec<TransitionId>, Vec<_>) = outgoing.iter().partition(|&&id| self.take(id));
-            let wanted = |id: &TransitionId| self.leads_closer(*id);
-            let stuck = enabled.is_empty() || (blocked.iter().any(wanted) && !enabled.iter().any(wanted));
-            passed_over |= !stuck && !insist && !blocked.is_empty();
-            for id in blocked.iter().copied().filter(|_| stuck || insist).sorted_by_key(|id| !wanted(id)) {
-                let astray = !arrived && !enabled.is_empty() && !insist && !self.leads_closer(id);
-                if !astray && !self.force(id) {
+            let hurries = self.effort.focused && !arrived && !insist;
+            let (closer, others): (Vec<TransitionId>, Vec<_>) = outgoing.iter().partition(|&&id| self.leads_closer(id));
+            let mut blocked = closer.iter().copied().filter(|&id| !self.take(id)).collect_vec();
+            let advances = blocked.len() < closer.len();
+            if !(hurries && advances) {
+                blocked.extend(others.iter().filter(|&&id| !self.take(id)));
+            }
+            let urgent = match blocked.len() == outgoing.len() || insist {
+                true => blocked.len(),
+                false if advances => 0,
+                false => closer.len(),
+            };
+            passed_over |= urgent < blocked.len() || (hurries && advances && !others.is_empty());
+            for &id in &blocked[..urgent] {
+                if !self.force(id) {
                     wait_for(&mut lanes, space.system.transitions[id].guard, &self.walk.state);
                 }
             }

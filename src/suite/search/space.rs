@@ -32,7 +32,7 @@ pub struct Aim {
     pub params: Vec<Term>,
     /// The conjuncts that mention no parameter, and the rest.
     pub fixed: Vec<Term>,
-    open: Term,
+    pub open: Term,
     /// The values to try for each parameter; a wide one has only itself.
     domains: Vec<Vec<Term>>,
     pub wide: Vec<Term>,
