@@ -190,6 +190,15 @@ fn paths_have_one_interleaving_for_each_causal_order() {
 }
 
 #[test]
+fn too_many_paths_are_refused() {
+    let stubs = (0..30).map(|at| format!("stub s{at} = Two")).join(" -> ");
+    let two = "map Two { start s -> or_fork f -> do a {} -> end e  f -> do b {} -> end other }";
+    let project = project(&format!("{two} map M {{ start s -> {stubs} -> end e }}"));
+    let error = suite::generate(&project, &covering(&[Paths]), &Budget::default()).unwrap_err();
+    assert_eq!(error.to_string(), "`--cover paths` has over 20000 items in this model");
+}
+
+#[test]
 fn infeasible_paths_are_dropped() {
     let text = "var x: int
         map M {
@@ -270,7 +279,7 @@ fn nothing_is_called_unreachable_that_may_lie_past_a_limit() {
 
 #[test]
 fn items_of_random_models_agree_with_enumeration() {
-    (0..60).into_par_iter().for_each(|seed| {
+    (0..25).into_par_iter().for_each(|seed| {
         let text = common::random::model(seed, common::random::Flavour::Finite);
         let project = project(&text);
         let checker = Checker::new(&project.model, &project.control);

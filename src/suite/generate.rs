@@ -54,7 +54,7 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
     let tours = if options.keep.is_none() && options.shard.is_none() { tours(project, &items) } else { vec![] };
     let seeds = options.seeds.iter().chain(tours.iter().filter(|_| options.seeds.is_empty()));
     let seeds = seeds.filter_map(|path| solve(usual, path)).collect_vec();
-    let (wholes, mut runs, mut verdicts) = wholes(&spaces, &criteria, options, &mut items);
+    let (wholes, mut runs, mut verdicts) = wholes(&spaces, &criteria, options, &mut items)?;
     tell_apart(items.iter_mut().map(|item| &mut item.name), " #", str::to_owned);
     let mine: FixedBitSet =
         (0..items.len()).filter(|&item| options.shard.is_none_or(|it| item % it.count + 1 == it.index)).collect();
@@ -162,7 +162,7 @@ fn wholes<'p>(
     criteria: &[Criterion],
     options: &Options,
     items: &mut Vec<Item>,
-) -> (Wholes<'p>, Vec<(usize, Run)>, Verdicts) {
+) -> Result<(Wholes<'p>, Vec<(usize, Run)>, Verdicts), Error> {
     let Space { project, chooser, .. } = spaces.open;
     let (mut wholes, mut runs, mut verdicts) = (Wholes::default(), vec![], vec![None; items.len()]);
     let mut add = |name: String, verdict| {
@@ -185,6 +185,9 @@ fn wholes<'p>(
             runs: vec![],
             gap: Some("no initial state without a violation was found".into()),
         });
+        if paths.len() > paths::MAX_PATHS {
+            return Err(Error::TooManyItems { criterion: Criterion::Paths.name(), limit: paths::MAX_PATHS });
+        }
         let mut keys = FxHashMap::default();
         for run in paths {
             let item = add(path_name(project, &run), None);
@@ -196,7 +199,7 @@ fn wholes<'p>(
         }
         wholes.paths = Some((causality, keys));
     }
-    (wholes, runs, verdicts)
+    Ok((wholes, runs, verdicts))
 }
 
 fn path_name(project: &Project, run: &Run) -> String {

@@ -17,6 +17,8 @@ use crate::lower::{Project, Role, Run, TransitionId};
 use crate::model::{Id, NodeKind, Table};
 
 pub const MAX_PATHS: usize = 20_000;
+/// Writing out all that were found could take much longer than the time that has run out.
+const PATHS_AFTER_A_LIMIT: usize = 100;
 /// A step that needs the solver counts as so many.
 const SOLVED_STEP: usize = 100;
 
@@ -136,11 +138,12 @@ impl Causality {
         };
         let mut stack = vec![Frame { options: options(&walk), revision: None, moved: false }];
         while let Some(frame) = stack.last_mut() {
-            if steps == 0 || found[0].len() >= MAX_PATHS {
+            if steps == 0 || found[0].len() > MAX_PATHS {
                 gap = Some(format!("there are too many to list after {}", found[0].len()));
                 break;
             } else if let Err(stop) = space.chooser.budget.check() {
                 gap = Some(stop.to_string());
+                found.iter_mut().for_each(|runs| runs.truncate(PATHS_AFTER_A_LIMIT));
                 break;
             }
             let Some(id) = frame.options.pop() else {
@@ -149,7 +152,7 @@ impl Causality {
                     let is_bounded = |id: &TransitionId| bounded(*id, &departures);
                     let cut = !space.is_complete(&walk) && options(&walk).iter().any(is_bounded);
                     let runs = &mut found[usize::from(cut)];
-                    runs.extend((runs.len() < MAX_PATHS).then(|| walk.run.clone()));
+                    runs.extend((runs.len() <= MAX_PATHS).then(|| walk.run.clone()));
                 }
                 if let Some(step) = walk.pop() {
                     history.pop(step.transition);
@@ -181,9 +184,7 @@ impl Causality {
             }
         }
         let [whole, cut] = found;
-        if whole.is_empty() && cut.len() == MAX_PATHS {
-            gap = Some(format!("the list of paths ends at {MAX_PATHS} paths"));
-        }
+
         Paths { runs: if whole.is_empty() { cut } else { whole }, gap }
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::items::{Item, Watch};
-use super::search::{Effort, Space, Walk};
+use super::search::{Effort, Point, Space, Walk};
 use crate::lower::{Run, TransitionId, Way};
 use crate::model::Id;
 
@@ -114,8 +114,14 @@ impl<'a> Planner<'a> {
                 self.watch.on_place[place].iter().chain(steps.flat_map(|&id| &self.watch.on_step[id]))
             };
             let open = |&&(item, way): &&(usize, Way)| wanted.contains(item) && !missed.contains(&(item, way.step));
-            let places = space.ahead(space.net.marked(&space.system, &walk.state), usable);
-            let next = places.flat_map(ways_at).chain(&self.watch.anywhere).find(open);
+            let mut places = space.ahead(space.net.marked(&space.system, &walk.state), usable);
+            let is_ready = |&&(_, way): &&(usize, Way)| {
+                let parts = way.step.iter().flat_map(|&id| &space.shape(id).aim.fixed);
+                parts.chain([&way.condition]).all(|&part| !Point::at(&walk.state).value(part).is_false())
+            };
+            let next = places.find_map(|place| ways_at(place).filter(open).find_or_first(is_ready));
+            let next = next.or_else(|| self.watch.anywhere.iter().find(open));
+            drop(places);
             let Some(&(item, way)) = next.filter(|_| !wanted.is_clear()) else { return };
             let hopeful = self.misses[item] < MAX_MISSES;
             if space.pursue(walk, way, if hopeful { Effort::GLANCE } else { Effort::NONE }) {

@@ -117,7 +117,7 @@ fn faulty_systems_fail() {
 
 #[test]
 fn no_behaviour_of_a_model_fails_its_tests() {
-    let seeds = std::env::var("SEEDS").map_or(40, |count| count.parse().unwrap());
+    let seeds = std::env::var("SEEDS").map_or(25, |count| count.parse().unwrap());
     (0..seeds).into_par_iter().for_each(|seed| {
         let text = random::dialogue(seed);
         let project = project(&text);

@@ -277,7 +277,7 @@ impl<'a, 's> Search<'a, 's> {
             };
             passed_over |= urgent < blocked.len() || (hurries && advances && !others.is_empty());
             for &id in &blocked[..urgent] {
-                if !self.force(id) {
+                if !self.force(id) && lanes.len() < space.net.lanes.len() {
                     wait_for(&mut lanes, space.system.transitions[id].guard, &self.walk.state);
                 }
             }

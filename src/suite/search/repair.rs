@@ -38,6 +38,11 @@ impl Space<'_> {
     /// A revision of the walk after which `aim`, which has no `choices` now, is met, with the parameters for that.
     pub fn repair(&self, walk: &Walk, aim: &Aim, reach: Reach) -> Result<(Revision, Vec<Term>), Refusal> {
         let point = Point::at(&walk.state);
+        let is_settled =
+            |part: Term| variables(part).iter().filter_map(|it| it.cell()).all(|it| !self.chosen()[it.index()]);
+        if aim.fixed.iter().any(|&part| is_settled(part) && point.value(part).is_false()) {
+            return Err(Refusal::Plain);
+        }
         let blocked = cells_of(aim.condition.conjuncts().into_iter().filter(|&part| !point.value(part).is_true()));
         let mut tried = Freed::default();
         for most in [4, 48] {

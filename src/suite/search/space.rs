@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 
 use super::values::{Chooser, Refusal};
@@ -23,6 +24,7 @@ pub struct Space<'p> {
     /// The cells that may start with any value.
     pub free: Vec<CellId>,
     shapes: Table<TransitionId, OnceLock<Shape>>,
+    chosen: OnceLock<FixedBitSet>,
 }
 
 /// A condition on a state and on the parameters of a step.
@@ -61,12 +63,29 @@ impl<'p> Space<'p> {
             chooser,
             free: system.cells.ids().filter(|&cell| system.cells[cell].initial.is_none()).collect(),
             shapes: system.transitions.iter().map(|_| OnceLock::new()).collect(),
+            chosen: OnceLock::new(),
             system,
         }
     }
 
     pub fn is_data(&self, cell: CellId) -> bool {
         matches!(self.system.cells[cell].role, Role::Data(..))
+    }
+
+    /// The cells whose values may depend on a parameter or on a free initial value.
+    pub fn chosen(&self) -> &FixedBitSet {
+        self.chosen.get_or_init(|| {
+            let flows = self.system.transitions.ids().flat_map(|id| &self.shape(id).flows).collect_vec();
+            let onward = flows.iter().flat_map(|flow| flow.sources.iter().map(|&it| (it, flow.cell))).into_group_map();
+            let mut pending =
+                flows.iter().filter(|flow| flow.chosen).map(|flow| flow.cell).chain(self.free.clone()).collect_vec();
+            let mut chosen = FixedBitSet::with_capacity(self.system.cells.len());
+            while let Some(cell) = pending.pop() {
+                pending.extend(onward.get(&cell).filter(|_| !chosen[cell.index()]).into_iter().flatten());
+                chosen.insert(cell.index());
+            }
+            chosen
+        })
     }
 
     /// A walk with no steps yet.
