@@ -16,7 +16,9 @@ fn run(command: &str, model: &str, options: &[&str]) -> Value {
 
 fn check(model: &str, options: &[&str], expected: &[&str]) {
     let report = run("verify", model, &[options, &["--all"]].concat());
-    let title = |finding: &Value| finding[if finding["kind"] == "deadlock" { "kind" } else { "name" }].as_str().unwrap().to_owned();
+    let title = |finding: &Value| {
+        finding[if finding["kind"] == "deadlock" { "kind" } else { "name" }].as_str().unwrap().to_owned()
+    };
     assert_eq!(report["findings"].as_array().unwrap().iter().map(title).collect_vec(), expected, "{model} {options:?}");
     assert_eq!(report["verdict"], if expected.is_empty() { "holds" } else { "violated" }, "{model} {options:?}");
 }
@@ -32,7 +34,11 @@ fn features_hold_alone_and_six_pairs_interact() {
     let summary = run("batch", "features.toml", &["-o", "results"]);
     let jobs = summary["jobs"].as_array().unwrap();
     let wrong = jobs.iter().filter(|job| job["status"] != "passed");
-    let line = |job: &Value| [&job["defines"]["First"], &job["defines"]["Second"], &job["detail"]].map(|text| text.as_str().unwrap()).join(" ");
+    let line = |job: &Value| {
+        [&job["defines"]["First"], &job["defines"]["Second"], &job["detail"]]
+            .map(|text| text.as_str().unwrap())
+            .join(" ")
+    };
     let expected = [
         "barring forwarding invariant barred_number_never_rings",
         "barring forwarding_on_busy invariant barred_number_never_rings",
@@ -50,7 +56,13 @@ fn a_registered_ue_is_known_and_backs_off_after_five_attempts() {
     check("5g-registration.ucm", &["-DKeepUnconfirmed=false"], &["registered_ue_is_known"]);
     let explanation = run("why", "5g-registration.ucm", &["backed_off", "-DNoCoverage=true"]);
     let steps = explanation["trace"]["steps"].as_array().unwrap();
-    let times = |protocol: &str| steps.iter().filter(|step| step["protocol"] == protocol).map(|step| step["time"].as_u64().unwrap() / 1000).collect_vec();
+    let times = |protocol: &str| {
+        steps
+            .iter()
+            .filter(|step| step["protocol"] == protocol)
+            .map(|step| step["time"].as_u64().unwrap() / 1000)
+            .collect_vec()
+    };
     assert_eq!((times("request"), times("back_off")), (vec![0, 25, 50, 75, 100], vec![115]));
 }
 
@@ -89,7 +101,8 @@ fn follow(page: &str, sandbox: &Sandbox, file: &str) {
     let text = fs::read_to_string(repository(page)).unwrap();
     let mut commands = 0;
     for (kind, block) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
-        let without = |mark: char| block.lines().filter(|line| !line.starts_with(mark)).map(|line| &line[1..]).join("\n");
+        let without =
+            |mark: char| block.lines().filter(|line| !line.starts_with(mark)).map(|line| &line[1..]).join("\n");
         match kind {
             "ucm" => _ = sandbox.write(file, block),
             "diff" => _ = sandbox.write(file, sandbox.read(file).replace(&without('+'), &without('-'))),
@@ -97,7 +110,10 @@ fn follow(page: &str, sandbox: &Sandbox, file: &str) {
                 let (command, shown) = block.strip_prefix("$ ucmtrace ").unwrap().split_once('\n').unwrap();
                 let output = sandbox.run(&command.split(' ').collect_vec()).stdout;
                 let pattern = format!("^{}$", shown.split("...\n").map(regex_lite::escape).join("(.*\n)*"));
-                assert!(regex_lite::Regex::new(&pattern).unwrap().is_match(&output), "{page}: `{command}` prints\n{output}");
+                assert!(
+                    regex_lite::Regex::new(&pattern).unwrap().is_match(&output),
+                    "{page}: `{command}` prints\n{output}"
+                );
                 commands += 1;
             }
             _ => {}
