@@ -329,5 +329,7 @@ fn the_output_path_picks_format_and_layout() {
     folder.write("ttcn/call_Ports.ttcn", "mine").write("ttcn/call_Types.ttcn", "stale");
     write(&["-o", "ttcn/cases.ttcn"]);
     assert_eq!(folder.read("ttcn/call_Ports.ttcn"), "mine");
-    assert!(folder.read("ttcn/call_Types.ttcn").contains("M_Grant") && folder.read("ttcn/cases.ttcn").contains("testcase"));
+    assert!(
+        folder.read("ttcn/call_Types.ttcn").contains("M_Grant") && folder.read("ttcn/cases.ttcn").contains("testcase")
+    );
 }

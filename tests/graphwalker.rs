@@ -240,6 +240,8 @@ fn shared_states_join_files_whose_variables_stay_apart() {
     ]);
     assert_eq!(elements(&output), ["e_init", "v_A", "v_B", "e_own", "v_C"]);
     assert!(output.stdout.ends_with("{\"modelName\":\"B\",\"data\":[{\"n\":\"2\"}],\"currentElementName\":\"v_C\"}\n"));
+    let table = folder.run(&["tests", "A.graphml", "--with", "B.graphml", "--format", "csv"]).stdout;
+    assert!(table.contains("(enter)") && !table.contains("first that fits"), "a jump is the tester's choice: {table}");
     folder.write("B.graphml", graphml(&[("v", "v", "e[f()]")]));
     assert!(folder.run(&["check", "A.graphml", "--with", "B.graphml"]).stderr.contains("B.graphml:4"));
 }

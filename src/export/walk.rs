@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::text::put;
-use crate::import::graphwalker::{TESTER, UNNAMED};
+use crate::import::graphwalker::{ENTER, TESTER, UNNAMED};
 use crate::model::Delivery;
 use crate::suite::{Test, plain};
 use crate::trace::Values;
@@ -11,8 +11,10 @@ use crate::trace::Values;
 pub fn elements(tests: &[Test], verbose: bool) -> String {
     let mut out = String::new();
     for step in tests.iter().flat_map(|test| &test.trace.steps) {
-        let sent =
-            step.messages.iter().filter(|message| matches!(message.delivery, Delivery::Instant | Delivery::Sent));
+        let sent = step
+            .messages
+            .iter()
+            .filter(|message| matches!(message.delivery, Delivery::Instant | Delivery::Sent) && message.name != ENTER);
         let sent =
             sent.map(|message| (&*message.name, if message.to == TESTER { &*message.from } else { &*message.to }));
         let silent = step.protocol.as_deref().filter(|_| step.messages.is_empty());

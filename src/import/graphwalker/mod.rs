@@ -23,6 +23,8 @@ use walk::Walk;
 pub const TESTER: &str = "Tester";
 /// The message for an element that has no name.
 pub const UNNAMED: &str = "(unnamed)";
+/// The message for a step with no edge. Without one, a jump would be the system's choice and not the tester's.
+pub const ENTER: &str = "(enter)";
 
 const HEADING: &str = "GraphWalker models";
 

@@ -4,12 +4,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::TESTER;
 use super::expression::{GLOBAL, REMAINDER, Translator, item};
 use super::graph::{Action, Place};
 use super::script::Statement;
 use super::variables::{Declared, Initial, Type, Variables};
 use super::walk::{Step, Walk};
+use super::{ENTER, TESTER};
 use crate::import::sequence::Sequence;
 use crate::import::{Imported, name, quoted};
 use crate::model::Severity;
@@ -166,9 +166,8 @@ impl<'a> Writer<'a> {
             self.line(place, format!("  req {}", requirements.map(|id| quoted(id)).join(", ")));
         }
         self.precondition(step);
-        if let Some(edge) = walk.edge(step) {
-            self.line(place, format!("  {TESTER} -> {component}: {}", name(edge.element.message())));
-        }
+        let stimulus = walk.edge(step).map_or(ENTER, |edge| edge.element.message());
+        self.line(place, format!("  {TESTER} -> {component}: {}", name(stimulus)));
         let vertex = &walk.graph.vertices[step.target].element;
         self.line(vertex.place, format!("  {component} -> {TESTER}: {}", name(vertex.message())));
         let statements =
