@@ -242,6 +242,16 @@ fn earlier_values_are_chosen_for_a_later_guard() {
 }
 
 #[test]
+fn a_counter_that_never_goes_below_zero_is_seen_through() {
+    let text = "var n: int = 0
+        map M {
+          start s -> or_join j -> idle or_fork f
+          f -> do up { post n := n + 1 } -> j  f -> do down { pre n > 0 post n := n - 1 } -> j  f -> do debt { pre n < 0 } -> j
+        }";
+    check(text, Protocols, &["up", "down"], &["debt"]);
+}
+
+#[test]
 fn tests_keep_clear_of_violations_unless_asked() {
     let text = "var x: int = 0
         invariant small: x < 3

@@ -54,7 +54,8 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
     let tours = if options.keep.is_none() && options.shard.is_none() { tours(project, &items) } else { vec![] };
     let seeds = options.seeds.iter().chain(tours.iter().filter(|_| options.seeds.is_empty()));
     let seeds = seeds.filter_map(|path| solve(usual, path)).collect_vec();
-    let (wholes, mut runs, mut verdicts) = wholes(&spaces, &criteria, options, &mut items)?;
+    let (stepwise, mut verdicts) = (items.len(), vec![None; items.len()]);
+    let (wholes, mut runs) = wholes(&spaces, &criteria, options, &mut items, &mut verdicts)?;
     tell_apart(items.iter_mut().map(|item| &mut item.name), " #", str::to_owned);
     let mine: FixedBitSet =
         (0..items.len()).filter(|&item| options.shard.is_none_or(|it| item % it.count + 1 == it.index)).collect();
@@ -82,9 +83,8 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
         .filter(|(item, _)| wanted[*item])
         .map(|(_, run)| measure(&planner, trimmed(project, run)))
         .collect_vec();
-    let settled =
-        candidates.iter().flat_map(|test| test.covers.clone()).chain(verdicts.iter().positions(Option::is_some));
-    settled.for_each(|item| planner.open.remove(item));
+    candidates.iter().flat_map(|test| &test.covers).for_each(|&item| planner.open.remove(item));
+    planner.open.remove_range(stepwise..);
     let mut covering = Covering { spaces: &spaces, items: &items, options, candidates, verdicts };
     covering.settle(&mut planner);
     let Covering { mut candidates, verdicts, .. } = covering;
@@ -156,15 +156,16 @@ fn solve(space: &Space, path: &[TransitionId]) -> Option<Run> {
 
 type Verdicts = Vec<Option<(Verdict, String)>>;
 
-/// Adds the items for guides and paths. Gives also the run of each path, and a verdict for paths not listed.
+/// Adds the items for guides and paths, with a verdict for paths not listed. Gives also the run of each path.
 fn wholes<'p>(
     spaces: &'p Spaces<'p>,
     criteria: &[Criterion],
     options: &Options,
     items: &mut Vec<Item>,
-) -> Result<(Wholes<'p>, Vec<(usize, Run)>, Verdicts), Error> {
+    verdicts: &mut Verdicts,
+) -> Result<(Wholes<'p>, Vec<(usize, Run)>), Error> {
     let Space { project, chooser, .. } = spaces.open;
-    let (mut wholes, mut runs, mut verdicts) = (Wholes::default(), vec![], vec![None; items.len()]);
+    let (mut wholes, mut runs) = (Wholes::default(), vec![]);
     let mut add = |name: String, verdict| {
         items.push(Item { name, ways: vec![] });
         verdicts.push(verdict);
@@ -199,7 +200,7 @@ fn wholes<'p>(
         }
         wholes.paths = Some((causality, keys));
     }
-    Ok((wholes, runs, verdicts))
+    Ok((wholes, runs))
 }
 
 fn path_name(project: &Project, run: &Run) -> String {
@@ -212,7 +213,7 @@ fn path_name(project: &Project, run: &Run) -> String {
     }
 }
 
-/// Every path of a small acyclic model.
+/// Every complete path of a small acyclic model.
 fn all_paths(space: &Space) -> Vec<Run> {
     let Ok(start) = space.start() else { return vec![] };
     if space.system.transitions.len() > FEW_TRANSITIONS
@@ -220,7 +221,9 @@ fn all_paths(space: &Space) -> Vec<Run> {
     {
         return vec![];
     }
-    Causality::new(space.project, &space.net).paths(space, &start, 0, STEPS_TO_CHOOSE).runs
+    let mut runs = Causality::new(space.project, &space.net).paths(space, &start, 0, STEPS_TO_CHOOSE).runs;
+    runs.retain(|run| space.is_complete(&Walk::along(&space.system, run)));
+    runs
 }
 
 /// The fewest candidates that cover what all of them cover of `wanted`. The first `found` are a cover already.

@@ -73,18 +73,21 @@ impl<'a> Refuter<'a> {
     /// With `gather`, the guards on the way back are kept even where the condition itself does not change.
     fn regress(&self, place: Option<PlaceId>, condition: Term, gather: bool) -> bool {
         let (net, system) = (&self.space.net, &self.space.system);
-        let mut seen: FxHashMap<Option<PlaceId>, Vec<Vec<Term>>> = FxHashMap::default();
+        let mut seen: FxHashMap<Option<PlaceId>, Vec<Term>> = FxHashMap::default();
         let mut pending = std::collections::VecDeque::from([(place, condition)]);
         let (mut tests, mut states) = (0, 0);
         while let Some((place, condition)) = pending.pop_front() {
-            let (parts, known) = (condition.conjuncts(), seen.entry(place).or_default());
-            if states > MAX_STATES {
+            let known = seen.entry(place).or_default();
+            if states > MAX_STATES || tests > MAX_TESTS {
                 return false;
             }
-            if known.iter().any(|weaker| weaker.iter().all(|part| parts.contains(part))) {
+            let is_new =
+                || known.is_empty() || self.space.chooser.possible(condition & !Term::any(known.iter().copied()));
+            if known.contains(&condition) || !is_new() {
                 continue;
             }
-            known.push(parts);
+            tests += known.len();
+            known.push(condition);
             let at_start = || Point::at(&self.initial).value(condition) & system.assumption;
             if condition.is_true()
                 || (place.is_none_or(|at| self.first.contains(&at)) && self.space.chooser.possible(at_start()))

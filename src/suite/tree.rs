@@ -4,9 +4,10 @@
 
 use std::fmt;
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use crate::trace::value_text as plain;
 
 /// One point of a test. Numbers called `next` or `silence` are positions of later nodes; branches may meet again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -195,18 +196,6 @@ impl fmt::Display for Pattern {
             Pattern::Equal(value) => value.fmt(f),
             Pattern::Capture(name) => write!(f, "?{name}"),
         }
-    }
-}
-
-/// A value of a trace without JSON's quotes.
-pub fn plain(value: &serde_json::Value) -> String {
-    match value {
-        serde_json::Value::String(text) => text.clone(),
-        serde_json::Value::Array(items) => format!("[{}]", items.iter().map(plain).join(", ")),
-        serde_json::Value::Object(fields) => {
-            format!("{{{}}}", fields.iter().map(|(name, value)| format!("{name}: {}", plain(value))).join(", "))
-        }
-        other => other.to_string(),
     }
 }
 
