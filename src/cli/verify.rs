@@ -1,5 +1,7 @@
 //! `ucmtrace verify`.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
@@ -10,6 +12,7 @@ use super::{Outcome, output};
 use crate::budget::Budget;
 use crate::export::{Format, junit};
 use crate::lower::Project;
+use crate::prove;
 use crate::suite::{self, Given};
 use crate::trace::Detail;
 use crate::verify::{self, Report, Verdict};
@@ -26,6 +29,9 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     formats: FormatArgs,
+    /// If all holds, write the proof as an SMT-LIB file that any solver can check
+    #[arg(long, value_name = "FILE")]
+    certificate: Option<PathBuf>,
     #[command(flatten)]
     search: SearchArgs,
     #[command(flatten)]
@@ -33,7 +39,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let takers = [args.json, args.formats.prints() || args.formats.output.as_deref().is_some_and(output::is_stdout)];
+    let prints = |path: &Option<PathBuf>| path.as_deref().is_some_and(output::is_stdout);
+    let takers = [args.json, args.formats.prints() || prints(&args.formats.output), prints(&args.certificate)];
     let takers = takers.into_iter().filter(|&takes| takes).count();
     ensure!(
         takers <= 1,
@@ -45,7 +52,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         let mut options = verify::Options { all: args.all, search: search.clone(), detail };
         args.long_run.apply(&project.model, &mut options)?;
         let report = verify::verify(&project, &options, budget);
-        let written = export(&args, &project, &report);
+        let written = export(&args, &project, &report).and_then(|()| certify(&args, &project, &report, budget));
         Ok((report, written))
     })?;
     // A file that cannot be written does not cost the user the result of a long search.
@@ -57,7 +64,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         output::note(verify::summary(&report).trim_end());
     }
     args.long_run.tidy(&report, args.all);
-    written.map(|()| report.verdict.into())
+    Ok(if written? { report.verdict.into() } else { Outcome::Inconclusive })
 }
 
 /// Writes the results as JUnit, or the counterexamples as a suite with a test for each.
@@ -79,6 +86,22 @@ fn export(args: &Args, project: &Project, report: &Report) -> Result<()> {
         }
     });
     args.formats.write(&suite::from_runs(project, runs.collect(), &suite::Options::default(), &Budget::default())?)
+}
+
+/// Writes the certificate of a proof, if one was asked for. False if the proof yields none.
+fn certify(args: &Args, project: &Project, report: &Report, budget: &Budget) -> Result<bool> {
+    let Some(path) = &args.certificate else { return Ok(true) };
+    if report.verdict != Verdict::Holds {
+        output::note(format_args!("no certificate was written: the verdict is {}", report.verdict));
+        return Ok(true);
+    }
+    match prove::certificate(project, budget) {
+        Ok(certificate) => output::write(Some(path), certificate).map(|()| true),
+        Err(stop) => {
+            output::note(format_args!("no certificate was written: {stop}"));
+            Ok(false)
+        }
+    }
 }
 
 impl From<Verdict> for Outcome {

@@ -184,3 +184,18 @@ fn output_goes_through_links_and_keeps_permissions() {
     assert_error(&write("nowhere/x.xml"), "there is no folder");
     assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 5);
 }
+
+#[test]
+fn counterexamples_and_certificates_go_to_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.ucm", SAFE);
+    let run = |args: &[&str]| sandbox.run(&[&["verify", "m.ucm"], args].concat());
+    assert_eq!(run(&["-DN=2", "-o", "bad.json", "--certificate", "proof.smt2"]).code, 1);
+    let suite: Value = serde_json::from_str(&sandbox.read("bad.json")).unwrap();
+    assert_eq!(suite["tests"][0]["name"], "finding_1_invariant_small");
+    assert_eq!(suite["tests"][0]["trace"]["steps"][0]["state"], json!({ "x": 2 }));
+    assert!(!sandbox.path("proof.smt2").exists());
+    assert_eq!(run(&["--certificate", "proof.smt2"]).code, 0);
+    assert!(sandbox.read("proof.smt2").contains("(check-sat)"));
+    assert_error(&run(&["--json", "--format", "junit"]), "only one of");
+}
