@@ -15,7 +15,8 @@ use ucmtrace::explore::{self, Answer, Purpose, Question};
 use ucmtrace::formula::Term;
 use ucmtrace::load;
 use ucmtrace::lower::{Project, Target};
-use ucmtrace::model::Model;
+use ucmtrace::model::{AttributeId, Model};
+use ucmtrace::prove::{self, Method};
 use ucmtrace::verify::Stats;
 
 const UNBOUNDED: Data = Data { declaration: "var x: int\nassume x >= 0\n", effect: "x := x + K" };
@@ -30,11 +31,14 @@ fn measure(texts: &[String], symbolic: bool) -> Stats {
     for text in texts {
         let (model, budget) = (model(text), Budget::default());
         let project = Project::new(model).expect("chains have no control cycle");
-        let targets = vec![(Target::state(Term::bool(true)), Purpose::Census)];
+        // No state has a negative `x`, and only a whole search shows that.
+        let x = project.cells.vars[project.cells.of(AttributeId(0))][0];
+        let targets = vec![(Target::state(x.below(Term::int(0))), Purpose::Violation)];
         let question = Question { targets, first_violation: false, exhaustive: true };
         let options = explore::Options { reduce: false, symbolic, ..Default::default() };
-        let answers = ucmtrace::prove::decide(&project.system, &question, &options, &budget);
-        assert!(matches!(answers.each[..], [Answer::Reached(_)]));
+        let method = if symbolic { Method::Forward } else { Method::Enumeration };
+        let answers = prove::decide_by(&[method], &project.system, &question, &options, &budget);
+        assert_eq!(answers.each, [Answer::Unreachable]);
         let stats = Stats::of(&budget);
         total.states += stats.states;
         total.solver_calls += stats.solver_calls;
