@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::Printer;
 use crate::budget::Budget;
-use crate::formula::{Substitution, Term};
+use crate::formula::{Op, Substitution, Term};
 use crate::lower::{Project, Transition, TransitionId};
 use crate::model::Id;
 use crate::solver::{fresh, pin};
@@ -18,7 +18,9 @@ use crate::transformer::forward;
 
 /// Earlier values are eliminated while a formula and the step have at most this many parts together,
 const MOST_PARTS: usize = 150;
-/// and all steps so far at most this many.
+/// at most this many parameters, quantifiers and writes of open values,
+const MOST_UNKNOWNS: usize = 6;
+/// and all steps so far have had at most this many parts.
 const MOST_WORK: usize = 200_000;
 
 pub struct Formulas<'a> {
@@ -59,6 +61,13 @@ impl<'a> Formulas<'a> {
         if transition.params.is_empty() && touched.iter().all(|&cell| self.pinned[cell]) {
             return;
         }
+        // A compound value gets a name before it is used, so that terms do not grow from step to step.
+        for &cell in touched.iter().filter(|&&cell| !self.pinned[cell]) {
+            if let Some(value) = self.written.get_mut(&cell).filter(|value| !value.args().is_empty()) {
+                let name = fresh((self.conditions.len(), cell), vars[cell].sort(), vars[cell].bounds());
+                self.conditions.push(name.equals(std::mem::replace(value, name)));
+            }
+        }
         let value = |cell: usize| if self.pinned[cell] { Some(cells[cell]) } else { self.written.get(&cell).copied() };
         let mut known = Substitution::new(touched.iter().filter_map(|&cell| Some((vars[cell], value(cell)?))));
         let step = Transition {
@@ -68,15 +77,17 @@ impl<'a> Formulas<'a> {
             faults: vec![],
             ..*transition
         };
+        if self.conditions.is_empty() && self.affords(&step) { self.eliminate(&step) } else { self.accumulate(&step) }
+    }
+
+    /// Whether eliminating what `step` chooses and overwrites is sure to be cheap.
+    fn affords(&mut self, step: &Transition) -> bool {
         let open = step.writes.iter().map(|&(_, value)| value).filter(|value| !value.is_ground());
-        let size = self.conditions.is_empty().then(|| Term::subterms(open.chain([step.guard, self.loose])).len());
-        match size.filter(|&size| size <= MOST_PARTS && self.work <= MOST_WORK) {
-            Some(size) => {
-                self.work += size;
-                self.eliminate(&step);
-            }
-            None => self.accumulate(&step),
-        }
+        let parts = Term::subterms(open.chain([step.guard, self.loose]));
+        let tangled = step.writes.iter().filter(|(cell, value)| !value.is_ground() || !self.pinned[cell.index()]);
+        let unknowns = step.params.len() + tangled.count() + parts.iter().filter(|it| *it.op() == Op::Forall).count();
+        self.work += parts.len();
+        parts.len() <= MOST_PARTS && unknowns <= MOST_UNKNOWNS && self.work <= MOST_WORK
     }
 
     fn eliminate(&mut self, step: &Transition) {
@@ -93,12 +104,7 @@ impl<'a> Formulas<'a> {
         let mut chosen = Substitution::new(step.params.iter().map(|param| (param.var, symbol(param.var))));
         self.conditions.push(chosen.apply(step.guard));
         for &(cell, value) in &step.writes {
-            let mut value = chosen.apply(value);
-            // A name for each compound value keeps later ones from repeating it.
-            if !value.is_ground() && (value.args().len() > 2 || value.args().iter().any(|arg| !arg.args().is_empty())) {
-                let name = symbol(self.project.cells.vars[cell.index()]);
-                self.conditions.push(name.equals(std::mem::replace(&mut value, name)));
-            }
+            let value = chosen.apply(value);
             self.pinned.set(cell.index(), value.is_ground());
             self.written.insert(cell.index(), value);
         }

@@ -135,8 +135,8 @@ fn formulas_hold_in_no_other_state() {
 
 #[test]
 fn a_large_formula_keeps_earlier_values_under_one_quantifier() {
-    let text = "var a: array[80] of int[0..9] = 0 var n: int
-        map Main { start s -> do one(i: int[0..79]) { post a[i] := 1 } -> do two { pre n > 3 post n := n + a[7] } -> end e }";
+    let text = "var a: array[40] of int[0..9] = 0 var n: int[0..9]
+        map Main { start s -> do one(i: int[0..39]) { post a[i] := 1 } -> do two { pre n > 3 post n := n + 2 } -> end e }";
     let trace = wander(&common::project(text), 0);
     assert!(trace.steps[1].formula.as_ref().unwrap().starts_with("exists (v1: "), "{:?}", trace.steps[1].formula);
     assert_true_of_its_states(text, &trace);
