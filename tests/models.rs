@@ -69,7 +69,11 @@ fn a_registered_ue_is_known_and_backs_off_after_five_attempts() {
 #[test]
 fn credit_is_debited_once_for_every_balance() {
     check("diameter-credit.ucm", &[], &[]);
-    check("diameter-credit.ucm", &["-DDetectDuplicates=false"], &["never_overdrawn", "pays_for_what_is_used"]);
+    check(
+        "diameter-credit.ucm",
+        &["-DDetectDuplicates=false"],
+        &["never_overdrawn", "pays_for_what_is_used", "deadlock"],
+    );
 }
 
 #[test]
