@@ -182,6 +182,10 @@ impl<'a> Chart<'a> {
             heads += &(rectangle(head, "frame") + &text.svg(Point::new(x, PAD), "label title"));
             self.right = self.right.max(head.x1);
         }
+        if !heads.is_empty() {
+            // The page keeps the heads in view, over the rows.
+            heads.insert_str(0, &rectangle(Rect::new(0.0, -PAD, self.right, HEAD_HEIGHT), "paper"));
+        }
         let bottoms = self.rows.iter().skip(1).map(|(top, _)| *top).chain([self.y]);
         let rows = self.rows.iter().zip(bottoms).map(|((top, svg), bottom)| {
             format!(r#"<g class="step">{}{svg}</g>"#, rectangle(Rect::new(0.0, *top, self.right, bottom), "row"))

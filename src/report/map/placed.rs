@@ -16,6 +16,8 @@ const MAX_COORDINATE: u32 = 50_000;
 const BEND_STEP: f64 = 9.0;
 const MAX_BENDS: i32 = 16;
 const LOOP_SIZE: f64 = 56.0;
+/// The cosine of the angle from which a path counts as turning back.
+const BACKWARDS: f64 = -0.3;
 /// How far along a branch its caption stands, if the branch is long enough.
 const SIGN_DISTANCE: f64 = 48.0;
 const RELAXATION_ROUNDS: usize = 24;
@@ -91,7 +93,11 @@ fn step_aside(sketch: &mut Sketch, points: &mut [Point]) {
 /// Plain path without coordinates is strung between its neighbours.
 fn positions(map: &Map, sketch: &Sketch) -> Option<Vec<Point>> {
     let given = sketch.marks.iter().map(|mark| connected_place(&map.nodes[mark.node]).unwrap_or(mark.node));
-    let given = given.map(|node| map.nodes[node].placement).collect_vec();
+    let mut given = given.map(|node| map.nodes[node].placement).collect_vec();
+    // The generated fork that decides on a failure is the failure point, as far as the picture goes.
+    for link in sketch.links.iter().filter(|link| sketch.marks[link.to].shape == Shape::FailurePoint) {
+        given[link.from] = given[link.from].or(given[link.to]);
+    }
     let visible = sketch.marks.iter().zip(&given).filter(|(mark, _)| mark.shape != Shape::Plain);
     let visible = visible.map(|(mark, place)| place.map(|Placement { x, y }| (x, y)).zip(Some(mark.shape)));
     let visible: Vec<_> = visible.collect::<Option<_>>()?;
@@ -140,19 +146,17 @@ fn route(sketch: &Sketch, poses: &[Pose], space: &Space<usize>, link: &Link, por
     let shifted = |pose: Pose, offset: f64| Pose { at: pose.at + pose.heading.turn_90() * offset, ..pose };
     let (from, to) = (shifted(poses[link.from], ports[0]), shifted(poses[link.to], ports[1]));
     let chord = unit(to.at - from.at).unwrap_or(from.heading);
-    let (reach, least_bend) = match link.from == link.to {
-        true => (LOOP_SIZE, -LOOP_SIZE),
-        false => (from.at.distance(to.at) / 3.0, 0.0),
-    };
-    // Paths meet a stub from any side, and no path leaves a node backwards.
-    let tangent = |mark: usize| match poses[mark].heading {
-        heading if sketch.marks[mark].shape == Shape::Stub || heading.dot(chord) < -0.3 => chord,
-        heading => heading,
-    };
+    let reach = if link.from == link.to { LOOP_SIZE } else { from.at.distance(to.at) / 3.0 };
+    // Paths meet a stub from any side.
+    let tangent = |mark: usize| if sketch.marks[mark].shape == Shape::Stub { chord } else { poses[mark].heading };
+    let (leave, arrive) = (tangent(link.from), tangent(link.to));
+    // Where a path has to turn back it swings out, to the side that its nodes lean to.
+    let swing = chord.turn_90() * reach.min(LOOP_SIZE).copysign((leave - arrive).dot(chord.turn_90()));
+    let swing_at = |way: Vec2| if link.from == link.to || way.dot(chord) < BACKWARDS { swing } else { Vec2::ZERO };
+    let (first, second) = (from.at + leave * reach + swing_at(leave), to.at - arrive * reach + swing_at(arrive));
     let curve = |bend: i32| {
-        let aside = chord.turn_90() * (least_bend + f64::from(bend - 3 * earlier) * BEND_STEP);
-        let (leave, arrive) = (tangent(link.from) * reach, tangent(link.to) * reach);
-        CubicBez::new(from.at, from.at + leave + aside, to.at - arrive + aside, to.at)
+        let aside = chord.turn_90() * f64::from(bend - 3 * earlier) * BEND_STEP;
+        CubicBez::new(from.at, first + aside, second + aside, to.at)
     };
     // A symbol that touches one of the ends cannot be avoided: that is how files show one path triggering another.
     let ends = [link.from, link.to].map(|mark| symbol(sketch.marks[mark].shape, poses[mark]));

@@ -112,8 +112,10 @@ function showOnMaps(past) {
     const number = /** @type {Node} */ (node.appendChild(token.cloneNode(true)).lastChild);
     number.textContent = total > 1 ? String(total) : "";
   }
-  const focus = drawn(now.culprits)[0] ?? drawn(now.edges).at(-1) ?? (past.length === 1 ? nodes[0] : undefined);
-  if (focus) reveal(focus, "nearest");
+  const arrived = nodes.find((node) => !past.at(-2)?.tokens.some((it) => it.node === node.id));
+  for (const focus of [drawn(now.edges).at(-1), arrived, drawn(now.culprits)[0]]) {
+    if (focus) reveal(focus, "nearest");
+  }
 }
 
 /** Opens the map that is or holds the target. @param {Element} target @param {ScrollLogicalPosition} block */
@@ -142,7 +144,9 @@ function pinLifelineHeads() {
 /** Hides the rows that lack one of the words typed. @param {HTMLInputElement} input */
 function filter(input) {
   const words = input.value.toLowerCase().split(/\s+/);
-  for (const row of all("[data-keys]", element(input.dataset.filters ?? ""))) {
+  const list = element(input.dataset.filters ?? "");
+  list.scrollTop = 0;
+  for (const row of all("[data-keys]", list)) {
     const text = `${row.textContent} ${row.dataset.keys}`.toLowerCase();
     row.hidden = !words.every((word) => text.includes(word));
   }
