@@ -150,16 +150,16 @@ impl Search {
                 .filter_map(|(variable, value)| Some((variable, Point::constant(value)?))),
         );
         loop {
-            let mut parts = vec![formula];
+            let mut outside = vec![];
             for excluded in self.cubes().map(|cube| !cube).chain(board.facts.iter().copied()) {
                 match pinned.holds(excluded) {
                     Some(false) => return Ok(()),
                     Some(true) => {}
-                    None => parts.push(excluded),
+                    None => outside.push(excluded),
                 }
             }
             board.solver.spend((self.nodes.len() + board.facts.len()) / 4);
-            let Some(mut point) = board.solver.witness(&parts)? else { return Ok(()) };
+            let Some(mut point) = board.solver.witness_within(vec![formula], &outside, false)? else { return Ok(()) };
             if board.solver.effort() >= until && self.nodes.len() > size {
                 return Err(Halt::Paused);
             }

@@ -8,7 +8,7 @@ use crate::explore::{Answer, Answers, Options, Purpose, Question, concrete};
 use crate::lower::System;
 
 /// Packed states that are granted for one unit of effort, if the search is likely to end and if it is not.
-const STATES_PER_EFFORT: [u64; 2] = [64, 2];
+const STATES_PER_EFFORT: [u64; 2] = [200, 2];
 
 #[derive(Default)]
 pub struct Slices {

@@ -1,5 +1,7 @@
 //! The linear equations that all of some points satisfy.
 
+use std::cell::OnceCell;
+
 use dashu_base::Gcd;
 use dashu_int::UBig;
 
@@ -10,6 +12,7 @@ use crate::solver::Point;
 /// Sums that are zero at every point seen so far. Each new point removes at most one, so they soon settle.
 pub struct Hull {
     sums: Vec<Linear>,
+    equations: OnceCell<Vec<Term>>,
 }
 
 impl Hull {
@@ -20,7 +23,7 @@ impl Hull {
             sum.constant -= point.value(feature)?;
             Some(sum)
         };
-        Hull { sums: features.into_iter().filter_map(fixed).collect() }
+        Hull { sums: features.into_iter().filter_map(fixed).collect(), equations: OnceCell::new() }
     }
 
     /// Whether an equation was lost.
@@ -42,18 +45,17 @@ impl Hull {
             }
             true
         });
+        if self.sums.len() < before {
+            self.equations.take();
+        }
         self.sums.len() < before
     }
 
     pub fn equations(&self) -> Vec<Term> {
-        self.sums
-            .iter()
-            .map(|sum| {
-                let sum = as_term(sum);
-                sum.equals(Term::number(Number::ZERO, sum.sort()))
-            })
-            .filter(|equation| !equation.is_true())
-            .collect()
+        let is_zero = |sum: Term| sum.equals(Term::number(Number::ZERO, sum.sort()));
+        self.equations
+            .get_or_init(|| self.sums.iter().map(as_term).map(is_zero).filter(|equation| !equation.is_true()).collect())
+            .clone()
     }
 }
 
@@ -64,7 +66,7 @@ fn as_term(sum: &Linear) -> Term {
     let scale =
         numbers.fold(UBig::ONE, |scale, number| &scale / (&scale).gcd(number.denominator()) * number.denominator());
     let whole = sum.scaled(&scale.into());
-    whole.terms.into_iter().fold(Term::number(whole.constant, sort), |total, (term, factor)| {
-        total + Term::number(factor, sort) * if term.sort() == sort { term } else { term.to_real() }
-    })
+    let part = |term: Term| Linear::of(if term.sort() == sort { term } else { term.to_real() });
+    let start = Linear { constant: whole.constant, terms: vec![] };
+    whole.terms.iter().fold(start, |total, (term, factor)| total.plus(factor, &part(*term))).term(sort)
 }

@@ -3,7 +3,8 @@
 //! The guesses are the targets' negations, hints, and the linear equations between data and token
 //! places that hold in all samples. A second pass adds what holds only while a token is at one place.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxHashSet;
 
 use super::hints::{is_data, sides};
 use super::hull::Hull;
@@ -91,7 +92,7 @@ impl Guesses {
                 .for_each(|sample| drop(hull.include(board.samples.point(sample))));
         }
         let mut guesses = Guesses { formulas: always, hull, next: 0, kept: 0 };
-        while !guesses.hold(first.formula.conjuncts(), &mut first.valuation(system), board)? {}
+        while !guesses.hold(first.formula, &[], &mut first.valuation(system), board)? {}
         Ok(guesses)
     }
 
@@ -104,30 +105,37 @@ impl Guesses {
         let pins: Vec<(Term, Term)> = transition.guard.conjuncts().into_iter().filter_map(pin).collect();
         let mut here = Substitution::new(pins.iter().copied());
         let known = self.all().into_iter().chain(board.facts.iter().copied());
-        let premise = Term::all(known.map(|formula| here.apply(formula))) & here.apply(transition.guard);
+        let known = Term::all(known.map(|formula| here.apply(formula))).conjuncts();
         let writes =
             transition.writes.iter().map(|&(cell, value)| (board.ledger.system.cells[cell].var, here.apply(value)));
         let mut after = Substitution::new(pins.iter().copied().chain(writes));
-        self.hold(premise.conjuncts(), &mut after, board)
+        self.hold(here.apply(transition.guard), &known, &mut after, board)
     }
 
-    /// Whether `premise` implies each guess after `substitution`; if not, some are dropped.
-    fn hold(&mut self, premise: Vec<Term>, substitution: &mut Substitution, board: &Board) -> Result<bool, Stop> {
-        let assumed: rustc_hash::FxHashSet<Term> = premise.iter().copied().collect();
+    /// Whether `premise` and what is `assumed` imply each guess after `substitution`; if not, some are dropped.
+    fn hold(
+        &mut self,
+        premise: Term,
+        assumed: &[Term],
+        substitution: &mut Substitution,
+        board: &Board,
+    ) -> Result<bool, Stop> {
+        let given: FxHashSet<Term> = assumed.iter().copied().collect();
         let all = self.all();
         board.solver.spend(10 + 2 * all.len());
         let mut claims: Vec<(Term, Term)> = all.into_iter().map(|guess| (guess, substitution.apply(guess))).collect();
-        claims.retain(|(_, claim)| !claim.is_true() && !assumed.contains(claim));
-        if claims.is_empty() {
+        claims.retain(|(_, claim)| !claim.is_true() && !given.contains(claim));
+        if given.contains(&Term::bool(false)) {
             return Ok(true);
         }
-        let Some(premise) = board.solver.premise(premise)? else { return Ok(true) };
         let mut broken: Vec<Point> = vec![];
         for (guess, claim) in claims {
             if broken.iter_mut().any(|after| after.holds(guess) == Some(false)) {
                 continue;
             }
-            let Some(mut before) = known(premise.witness(&[!claim]))?.unwrap_or(Some(Point::default())) else {
+            let Some(mut before) = known(board.solver.witness_within(vec![premise, !claim], assumed, true))?
+                .unwrap_or(Some(Point::default()))
+            else {
                 continue;
             };
             let cells = board.ledger.system.cells.iter().map(|cell| cell.var);
@@ -189,7 +197,7 @@ fn touched(system: &System, transition: &Transition) -> Vec<Term> {
 
 /// For each place of a lane: that it is marked, and the data that the steps into and out of it touch.
 fn places(system: &System) -> impl Iterator<Item = (Term, Vec<Term>)> {
-    let mut places: indexmap::IndexMap<Term, Vec<Term>> = Default::default();
+    let mut places: IndexMap<Term, Vec<Term>> = IndexMap::new();
     for transition in system.transitions.iter() {
         let needed = transition.guard.conjuncts().into_iter().filter_map(pin);
         let marked = transition.writes.iter().map(|&(cell, value)| (system.cells[cell].var, value));

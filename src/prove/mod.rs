@@ -36,6 +36,7 @@ use crate::solver::{Solver, known, obstacle};
 /// For a system that may have infinitely many states, unless the budget has a time limit of its own.
 pub const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 const FIRST_TURN: u64 = 2_000;
+const LONGEST_TURN: u64 = 1 << 40;
 /// Until turns are this long, a run that may not be a shortest one is held back for a better one.
 const SHORTENING_TURN: u64 = 128_000;
 /// The least effort that goes to targets that nobody waits for, once all others are settled.
@@ -52,10 +53,10 @@ const PATIENCE: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Enumeration,
+    Forward,
     Simulation,
     Induction,
     Backward,
-    Forward,
     Merging,
     Acceleration,
     Abstraction,
@@ -66,22 +67,34 @@ impl Method {
     /// In the order of their turns.
     pub const ALL: [Method; 9] = {
         use Method::*;
-        [Enumeration, Simulation, Induction, Backward, Forward, Merging, Acceleration, Abstraction, Horn]
+        [Enumeration, Forward, Simulation, Induction, Backward, Merging, Acceleration, Abstraction, Horn]
     };
 
-    fn start(self) -> (&'static str, Box<dyn Engine>) {
+    fn name(self) -> &'static str {
         match self {
-            Method::Enumeration => ("enumeration of states", Box::<enumeration::Enumeration>::default()),
-            Method::Simulation => ("random walks", Box::<samples::Simulation>::default()),
-            Method::Induction => ("induction", Box::<induction::Induction>::default()),
-            Method::Backward => ("backward search", Box::<backward::Backward>::default()),
-            Method::Forward => ("symbolic forward search", Box::<forward::Forward>::default()),
-            Method::Merging => ("forward search with merging", Box::<merging::Merging>::default()),
-            Method::Acceleration => ("loop acceleration", Box::<acceleration::Acceleration>::default()),
-            Method::Abstraction => {
-                ("enumeration without the unbounded data", Box::<abstraction::Abstraction>::default())
-            }
-            Method::Horn => ("Z3's Horn solver", Box::<horn::Horn>::default()),
+            Method::Enumeration => "enumeration of states",
+            Method::Simulation => "random walks",
+            Method::Induction => "induction",
+            Method::Backward => "backward search",
+            Method::Forward => "symbolic forward search",
+            Method::Merging => "forward search with merging",
+            Method::Acceleration => "loop acceleration",
+            Method::Abstraction => "enumeration without the unbounded data",
+            Method::Horn => "Z3's Horn solver",
+        }
+    }
+
+    fn engine(self) -> Box<dyn Engine> {
+        match self {
+            Method::Enumeration => Box::<enumeration::Enumeration>::default(),
+            Method::Simulation => Box::<samples::Simulation>::default(),
+            Method::Induction => Box::<induction::Induction>::default(),
+            Method::Backward => Box::<backward::Backward>::default(),
+            Method::Forward => Box::<forward::Forward>::default(),
+            Method::Merging => Box::<merging::Merging>::default(),
+            Method::Acceleration => Box::<acceleration::Acceleration>::default(),
+            Method::Abstraction => Box::<abstraction::Abstraction>::default(),
+            Method::Horn => Box::<horn::Horn>::default(),
         }
     }
 
@@ -114,6 +127,31 @@ struct Board<'a> {
 trait Engine {
     /// Works until the solver's effort is `until`. False once more turns would be of no use.
     fn turn(&mut self, board: &mut Board, until: u64) -> Result<bool, Stop>;
+}
+
+struct Player {
+    method: Method,
+    engine: Box<dyn Engine>,
+    /// The effort by which earlier turns were overrun.
+    debt: u64,
+    is_done: bool,
+}
+
+impl Player {
+    fn play(&mut self, board: &mut Board, grant: u64) -> Result<(), Stop> {
+        let (name, ledger) = (self.method.name(), &mut board.ledger);
+        (ledger.method, ledger.shortest) = (name, self.method.finds_shortest_runs());
+        let is_idle = !ledger.shortest && (ledger.is_satisfied() || ledger.open().is_empty());
+        if is_idle || self.debt >= grant {
+            self.debt = self.debt.saturating_sub(grant);
+            return Ok(());
+        }
+        let until = board.solver.effort() + grant - self.debt;
+        self.is_done = !self.engine.turn(board, until)?;
+        self.debt = board.solver.effort().saturating_sub(until);
+        tracing::debug!(name, effort = board.solver.effort(), time = ?board.solver.budget().elapsed(), open = board.ledger.open().len(), "turn taken");
+        Ok(())
+    }
 }
 
 /// Answers `question`, with no need to choose a method.
@@ -175,7 +213,7 @@ impl<'a> Board<'a> {
         let facts = Term::all(self.facts.iter().copied());
         for target in self.ledger.open() {
             let met = Term::any(self.ledger.ways(target).iter().map(|way| way.condition));
-            if known(self.solver.witness(&[met, facts]))?.is_some_and(|point| point.is_none()) {
+            if known(self.solver.witness_within(vec![met], &self.facts, false))?.is_some_and(|point| point.is_none()) {
                 self.ledger.refute(&[target], || facts);
             }
         }
@@ -183,41 +221,44 @@ impl<'a> Board<'a> {
     }
 
     fn run(&mut self, methods: &[Method]) -> Result<(), Stop> {
-        let mut engines: Vec<_> = methods.iter().map(|&method| (method, method.start())).collect();
-        let mut turn = FIRST_TURN;
-        let mut census_until = None;
-        while !engines.is_empty() {
-            let waited_for = self.ledger.provisional();
-            let mut busy = vec![];
-            for (method, (name, mut engine)) in engines {
-                self.ledger.shortest = true;
-                let open = self.ledger.open();
-                if self.ledger.is_satisfied() {
-                    return Err(Stop::Satisfied);
-                } else if open.is_empty() && (method, turn) != (Method::Enumeration, FIRST_TURN) {
+        let mut players: Vec<Player> =
+            methods.iter().map(|&method| Player { method, engine: method.engine(), debt: 0, is_done: false }).collect();
+        let (mut turn, mut census_until) = (FIRST_TURN, None);
+        while !players.is_empty() {
+            let held_back = self.ledger.provisional();
+            for player in &mut players {
+                // Enumeration counts the states even of a model that has no target.
+                if !self.has_work(&mut census_until)? && (player.method, turn) != (Method::Enumeration, FIRST_TURN) {
                     return Ok(());
-                } else if open.iter().all(|&target| self.ledger.purpose(target) == Purpose::Census) {
-                    let effort = self.solver.effort();
-                    if effort > *census_until.get_or_insert(effort + effort.max(CENSUS_EFFORT)) {
-                        return Err(Stop::Undecided("no verdict depends on it, so the search was cut short".into()));
-                    }
                 }
-                (self.ledger.method, self.ledger.shortest) = (name, method.finds_shortest_runs());
-                let idle = !self.ledger.shortest && (self.ledger.is_satisfied() || self.ledger.open().is_empty());
-                if idle || engine.turn(self, self.solver.effort() + turn / 4 * method.share())? {
-                    busy.push((method, (name, engine)));
-                }
-                tracing::debug!(name, effort = self.solver.effort(), time = ?self.solver.budget().elapsed(), open = ?self.ledger.open(), "turn taken");
+                player.play(self, turn / 4 * player.method.share())?;
             }
-            engines = busy;
-            let can_shorten = engines.iter().any(|(method, _)| method.finds_shortest_runs());
+            players.retain(|player| !player.is_done);
+            let can_shorten = players.iter().any(|player| player.method.finds_shortest_runs());
             if !can_shorten || (self.options.reduce && turn >= SHORTENING_TURN) {
-                self.ledger.accept(&waited_for);
+                self.ledger.accept(&held_back);
             }
-            turn = turn.saturating_mul(2).min(u64::MAX >> 16);
+            turn = LONGEST_TURN.min(2 * turn);
             self.solver.budget().check()?;
         }
-        if self.ledger.is_satisfied() { Err(Stop::Satisfied) } else { Ok(()) }
+        self.has_work(&mut census_until).map(drop)
+    }
+
+    /// Whether a target is open. Fails if one is, but nobody should wait for it.
+    fn has_work(&mut self, census_until: &mut Option<u64>) -> Result<bool, Stop> {
+        self.ledger.shortest = true;
+        let (open, effort) = (self.ledger.open(), self.solver.effort());
+        let is_census = |&target: &usize| self.ledger.purpose(target) == Purpose::Census;
+        if self.ledger.is_satisfied() {
+            Err(Stop::Satisfied)
+        } else if !open.is_empty()
+            && open.iter().all(is_census)
+            && effort > *census_until.get_or_insert(effort + effort.max(CENSUS_EFFORT))
+        {
+            Err(Stop::Undecided("no verdict depends on it, so the search was cut short".into()))
+        } else {
+            Ok(!open.is_empty())
+        }
     }
 
     fn close(self, stop: Option<Stop>) -> Answers {

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use constraint::{Constraint, Relation};
 pub(crate) use equation::{by_entries, fresh, open, solve};
@@ -135,6 +135,34 @@ impl Solver {
     /// Any one solution of all `parts`, with no slicing and no cache.
     pub(crate) fn witness(&self, parts: &[Term]) -> Result<Option<Point>, Stop> {
         self.witness_in(Region::of(parts), || parts.to_vec())
+    }
+
+    /// Like [`Self::witness`] for `parts` and `background`, where most of the latter has no bearing on the former.
+    /// It is taken in only as solutions break it, first where it shares variables, which spares needless case splits.
+    /// Unless `whole` is set, the solution may break background that shares none.
+    pub(crate) fn witness_within(
+        &self,
+        mut parts: Vec<Term>,
+        background: &[Term],
+        whole: bool,
+    ) -> Result<Option<Point>, Stop> {
+        let mut rest = background.to_vec();
+        loop {
+            let Some(mut point) = self.witness(&parts)? else { return Ok(None) };
+            self.spend(rest.len() / 4);
+            let seen: FxHashSet<Term> = parts.iter().flat_map(|&part| variables(part).to_vec()).collect();
+            let broken = rest.iter().copied().filter(|&part| point.holds(part) != Some(true));
+            let (mut near, far): (Vec<Term>, Vec<Term>) =
+                broken.partition(|&part| variables(part).iter().any(|variable| seen.contains(variable)));
+            if near.is_empty() && whole {
+                near = far;
+            }
+            if near.is_empty() {
+                return Ok(Some(point));
+            }
+            rest.retain(|part| !near.contains(part));
+            parts.extend(near);
+        }
     }
 
     /// `None` if `parts` have no solution. They are taken to have one if Z3 gives up.

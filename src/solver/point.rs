@@ -1,6 +1,7 @@
 //! Evaluating terms at numbers, without making new terms.
 
 use dashu_base::{DivEuclid, RemEuclid};
+use dashu_int::IBig;
 use rustc_hash::FxHashMap;
 
 use crate::formula::{Op, Sort, Term};
@@ -105,11 +106,22 @@ impl Point {
             Op::AtMost(limit) => truth(arg(0)? <= *limit),
             Op::Below(limit) => truth(arg(0)? < *limit),
             Op::Sum(constant, factors) => {
-                let mut sum = constant.clone();
-                for (at, factor) in factors.iter().enumerate() {
-                    sum += if factor.is_one() { arg(at)? } else { arg(at)? * factor };
+                // Adding fractions takes a greatest common divisor each time, so whole parts are added apart.
+                let (mut whole, mut fractions) = (IBig::ZERO, None);
+                for (at, factor) in
+                    factors.iter().enumerate().map(|(at, factor)| (Some(at), factor)).chain([(None, constant)])
+                {
+                    let value = at.map_or(Some(Number::ONE), &mut arg)?;
+                    if value.is_int() && factor.is_int() {
+                        whole += value.numerator() * factor.numerator();
+                    } else {
+                        *fractions.get_or_insert(Number::ZERO) += value * factor;
+                    }
                 }
-                sum
+                match fractions {
+                    Some(fractions) => fractions + whole,
+                    None => whole.into(),
+                }
             }
             Op::Multiply => arg(0)? * arg(1)?,
             Op::Divide | Op::Remainder => match (arg(0)?, arg(1)?) {

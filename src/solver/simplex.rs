@@ -248,5 +248,9 @@ fn gcd(a: i64, b: i64) -> i64 {
 }
 
 fn ratio(numerator: i64, denominator: i64) -> Number {
-    if denominator == 1 { numerator.into() } else { Number::from_parts_signed(numerator.into(), denominator.into()) }
+    if numerator % denominator == 0 {
+        (numerator / denominator).into()
+    } else {
+        Number::from_parts_signed(numerator.into(), denominator.into())
+    }
 }
