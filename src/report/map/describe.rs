@@ -61,8 +61,13 @@ fn describe(model: &Model, map: &Map, node: &Node, paths: usize) -> (Shape, Stri
         _ if node.look == Some(Look::FailurePoint) => (Shape::FailurePoint, title, String::new()),
         NodeKind::Start { guard, .. } => (Shape::Start, title, condition(guard)),
         NodeKind::End { condition: expected } => (Shape::End, title, condition(expected)),
-        NodeKind::Do { may: true, .. } => (Shape::Responsibility, format!("may {title}"), String::new()),
-        NodeKind::Do { .. } => (Shape::Responsibility, title, String::new()),
+        NodeKind::Do { call, may } => {
+            // Traces name the protocol, so a node that has a name of its own shows both.
+            let protocol = &model.protocols[call.protocol].name;
+            let is_renamed = node.label.is_none() && node.original_id.is_none() && *protocol != title;
+            let note = if is_renamed { format!("do {protocol}") } else { String::new() };
+            (Shape::Responsibility, if *may { format!("may {title}") } else { title }, note)
+        }
         NodeKind::OrFork | NodeKind::OrJoin | NodeKind::Point => (Shape::Plain, title, String::new()),
         NodeKind::AndFork | NodeKind::AndJoin => (Shape::Bar(paths), title, String::new()),
         NodeKind::Wait(wait) => {

@@ -152,9 +152,15 @@ fn is_dynamic(node: &Node) -> bool {
     plugins.len() > 1 || plugins.iter().any(|plugin| !matches!(plugin.guard, Guard::Always))
 }
 
-/// The node's name and line, and the text of its protocol or of itself.
+/// The node's name and line, and the text of its protocol or condition.
 fn tooltip(model: &Model, node: &Node, status: Option<&str>) -> String {
-    let span = user_call(model, node).map_or(node.span, |call| model.protocols[call.protocol].span);
+    let own = match &node.kind {
+        NodeKind::Start { guard: condition, .. } | NodeKind::End { condition } => condition.as_ref(),
+        NodeKind::Wait(wait) => wait.condition.as_ref(),
+        _ => None,
+    };
+    let protocol = user_call(model, node).map(|call| model.protocols[call.protocol].span);
+    let span = protocol.or(own.map(|condition| condition.span)).unwrap_or(node.span);
     let text = model.sources.text(span).lines().map(str::trim).join("\n  ");
     let status = status.map(|status| format!(", {status}")).unwrap_or_default();
     let tooltip = format!("{} (line {}{status})\n{text}", node.title(), model.sources.location(span).line);
