@@ -182,6 +182,9 @@ fn every_interleaving_is_checked_on_request() {
     // The answer still comes while the phone rings, and free branches stay as they were.
     assert!(checked(CALL, "init credit := 10 start Call.dial, Call.answer end Call.connected").0);
     assert!(checked(CHOICE, "end M.a").0);
+    let either = "var busy: bool  map M { start s -> or_fork f -> do ring { pre !busy } -> end a  f -> do tone { pre busy } -> end b }";
+    assert!(checked(either, "").0);
+    assert_eq!(names(&checked(either, "end M.a").1), "a");
     let lost = "map M { start s -> and_fork f -> do tell {} -> trigger w -> end a  f -> do listen {} -> wait w transient -> end b }";
     assert_eq!(checked(lost, "start M.s").1[0]["kind"], "deadlock");
 }

@@ -122,7 +122,7 @@ fn directed(stage: &Stage, scenario: &Scenario, own: &Performance, run: &Run) ->
     let (counter, fired) = monitor(&mut system, 0, launched.len());
     let taken: FxHashSet<Item> = own.journal.covered.iter().copied().collect();
     let kind = |id: TransitionId| match urgency(stage, scenario, step(id)) {
-        _ if entry(id).is_some() || strays(project, step(id), &taken) => Urgency::Never,
+        _ if entry(id).is_some() => Urgency::Never,
         Urgency::Optional if step(id).calls.iter().any(|(_, call)| !taken.contains(&Item::Protocol(call.protocol))) => {
             Urgency::Never
         }
@@ -137,6 +137,13 @@ fn directed(stage: &Stage, scenario: &Scenario, own: &Performance, run: &Run) ->
     let calm = none_enabled(Urgency::Prompt);
     let late = calm & fired.equals(Term::int(launched.len()));
     let timeless = late & none_enabled(Urgency::Timeout);
+    // A token takes another free branch only where it cannot take its usual one.
+    let is_stray = |id: TransitionId| strays(project, step(id), &taken);
+    let is_held = |id: TransitionId| {
+        let usual = stage.moves[step(id).from].iter().map(|other| TransitionId::new(other.index()));
+        let usual = usual.filter(|&other| kinds[other.index()] != Urgency::Never && !is_stray(other));
+        Term::any(usual.map(|other| &project.system.transitions[other]).map(|other| other.close(other.enabled())))
+    };
     for (id, kind) in project.system.transitions.ids().zip(&kinds) {
         let transition = &mut system.transitions[id];
         let allowed = match (launched.iter().position(|&from| from == step(id).from), kind) {
@@ -150,6 +157,7 @@ fn directed(stage: &Stage, scenario: &Scenario, own: &Performance, run: &Run) ->
             (_, Urgency::Clock) => timeless,
             (_, Urgency::Never) => Term::bool(false),
         };
+        let allowed = if is_stray(id) { allowed & !is_held(id) } else { allowed };
         transition.guard = allowed & transition.guard;
         transition.faults.iter_mut().for_each(|fault| fault.when = allowed & fault.when);
         transition.optional = false;
