@@ -9,7 +9,7 @@ use super::evaluate::{Evaluator, Point};
 use super::leaves::{self, look_up, stored, width};
 use super::values::{choose, padded};
 use super::{FaultKind, Param, lists};
-use crate::formula::{Name, Term};
+use crate::formula::{Bounds, Name, Sort, Term};
 use crate::model::{AttributeId, BindingId, Call, Effect, Expr, ExprKind, Span, Type};
 
 /// Cells that differ from the state before the step, by position.
@@ -35,6 +35,12 @@ struct Spot {
     condition: Term,
     cells: Range<usize>,
     keys: Vec<Term>,
+}
+
+fn new_param((sort, bounds): (Sort, Bounds), binding: Option<BindingId>, params: &mut Vec<Param>) -> Term {
+    let var = Term::var(Name::Param(params.len() as u32), sort, bounds);
+    params.push(Param { var, binding });
+    var
 }
 
 impl Evaluator<'_> {
@@ -78,10 +84,7 @@ impl Evaluator<'_> {
         // List operations build on the other writes alone; `next` starts from the values that formulas choose.
         let (mut written, mut next) = (Writes::default(), Writes::default());
         for (path, ty, evaluable) in primed {
-            let value = self.choose_any(&ty, None, params);
-            for spot in self.spots(&path, &next) {
-                self.write(&mut next, &Spot { condition: spot.condition & evaluable, ..spot }, &value);
-            }
+            self.free(&mut next, &path, &ty, evaluable, params);
         }
         for (effect, path, operand) in operands {
             for (spot, value) in self.results(effect, &path, &operand, &written) {
@@ -97,11 +100,35 @@ impl Evaluator<'_> {
     }
 
     fn choose_any(&mut self, ty: &Type, binding: Option<BindingId>, params: &mut Vec<Param>) -> Vec<Term> {
-        let first = params.len();
-        for (sort, bounds) in leaves::shape(ty) {
-            params.push(Param { var: Term::var(Name::Param(params.len() as u32), sort, bounds), binding });
+        padded(ty, &leaves::shape(ty).into_iter().map(|shape| new_param(shape, binding, params)).collect_vec())
+    }
+
+    /// Lets a part that is mentioned primed take any value. The variable of a quantifier too wide to write out
+    /// may be among its indexes, and then mentions all that some value of it selects.
+    fn free(&mut self, next: &mut Writes, path: &Path, ty: &Type, evaluable: Term, params: &mut Vec<Param>) {
+        let spots = self.spots(path, next);
+        let mut quantified = Term::variables(
+            spots.iter().flat_map(|spot| spot.keys.iter().copied().chain([spot.condition])).chain([evaluable]),
+        );
+        quantified.retain(|variable| matches!(variable.name(), Some(Name::Bound(_))));
+        let for_some = |condition: Term| quantified.iter().copied().fold(condition & evaluable, Term::exists);
+        let shared = quantified.is_empty().then(|| self.choose_any(ty, None, params));
+        for spot in spots {
+            if !spot.keys.iter().any(|key| quantified.iter().any(|&variable| key.mentions(variable))) {
+                let value = shared.clone().unwrap_or_else(|| self.choose_any(ty, None, params));
+                self.write(next, &Spot { condition: for_some(spot.condition), ..spot }, &value);
+                continue;
+            }
+            let keys = spot.keys.iter().map(|key| self.unknowns.leaf(key.sort(), Bounds::ANY)).collect_vec();
+            let mentioned =
+                for_some(spot.condition & Term::all(keys.iter().zip(&spot.keys).map(|(any, &key)| any.equals(key))));
+            let entry = |table: Term| keys.iter().copied().fold(table, Term::select);
+            for (cell, old) in spot.cells.clone().zip(self.current(next, &spot)) {
+                let new = new_param((old.sort(), Bounds::ANY), None, params);
+                self.require(keys.iter().copied().fold(mentioned | entry(new).equals(entry(old)), Term::forall));
+                next.insert(cell, new);
+            }
         }
-        padded(ty, &params[first..].iter().map(|param| param.var).collect_vec())
     }
 
     fn read_agent(&mut self, agent: &crate::model::AgentRef) {
@@ -140,15 +167,8 @@ impl Evaluator<'_> {
         match &*expr.kind {
             _ if !expr.any(&mut |inner| matches!(*inner.kind, ExprKind::Next(_))) => {}
             ExprKind::Next(target) => {
-                // A quantifier too wide to write out mentions every part that its variable can index.
-                let mut whole = target;
-                while whole
-                    .any(&mut |inner| matches!(*inner.kind, ExprKind::Binding(binding) if self.is_unexpanded(binding)))
-                {
-                    whole = whole.operands()[0];
-                }
-                let (path, faults) = self.apart(|this| this.path(whole));
-                let mention = (path, whole.ty.clone(), !Term::any(faults.iter().map(|fault| fault.when)));
+                let (path, faults) = self.apart(|this| this.path(target));
+                let mention = (path, target.ty.clone(), !Term::any(faults.iter().map(|fault| fault.when)));
                 if !mention.2.is_false() && !found.contains(&mention) {
                     found.push(mention);
                 }
@@ -166,11 +186,6 @@ impl Evaluator<'_> {
             }
             _ => expr.operands().into_iter().for_each(|operand| self.find_primed(operand, found)),
         }
-    }
-
-    fn is_unexpanded(&self, binding: BindingId) -> bool {
-        let value = self.bindings.iter().rfind(|(bound, _)| *bound == binding).map_or(&[][..], |(_, value)| value);
-        Term::variables(value.iter().copied()).iter().any(|variable| matches!(variable.name(), Some(Name::Bound(_))))
     }
 
     /// The new value of each spot that an effect may write, given the writes before it.
