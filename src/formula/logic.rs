@@ -138,6 +138,13 @@ impl Term {
         if !self.mentions(variable) {
             return self;
         }
+        let excepted = self.disjuncts().into_iter().map(Not::not).find_map(|case| match case.op() {
+            Op::Is(only) if case.args() == [variable] => Some(Term::number(only.clone(), variable.sort())),
+            _ => None,
+        });
+        if let Some(only) = excepted {
+            return self.replace(variable, only);
+        }
         let bound = variable.renamed(Name::Bound(self.fingerprint().rotate_left(17) ^ variable.fingerprint()));
         Term::intern(Op::Forall, &[bound, self.replace(variable, bound)], Sort::Bool)
     }
