@@ -6,6 +6,7 @@ mod lts;
 mod moments;
 mod objects;
 mod table;
+mod tours;
 mod walk;
 
 use std::path::Path;
@@ -78,8 +79,9 @@ pub fn tests(
         options.criteria =
             Criterion::DEFAULT.into_iter().filter(|&criterion| criterion != Criterion::Branches).collect();
     }
-    if options.criteria.contains(&Criterion::Protocols) && !options.criteria.contains(&Criterion::Paths) {
-        options.seeds = cover::paths(project);
+    let is_cover = options.criteria.contains(&Criterion::Protocols) && !options.criteria.contains(&Criterion::Paths);
+    if is_cover && options.keep.is_none() && options.shard.is_none() {
+        options.seeds = [cover::paths(project), tours::tours(project)].concat();
     }
     let mut suite = suite::generate(project, &options, budget)?;
     table::tabulate(&project.model, &mut suite, View::User);

@@ -56,7 +56,11 @@ pub fn picture(lts: &Lts) -> Option<Picture> {
         let is_upward = before.last().is_some_and(|bend| bend.y > area.y1);
         let mut through = [area.y0, area.y1].map(|y| Point::new(area.center().x, y));
         through.rotate_left(usize::from(is_upward));
-        let mut points = [&[centre(&from)], &before[..], &through, &after, &[centre(&to)]].concat();
+        // A run that leads back to where it came from goes round its column.
+        let turn = after.first().filter(|bend| (bend.y > area.y1) == is_upward);
+        let side = turn.map(|bend| if bend.x < area.center().x { area.x0 } else { area.x1 });
+        let round = side.iter().flat_map(|&x| [Point::new(x, through[1].y), Point::new(x, through[0].y)]).collect_vec();
+        let mut points = [&[centre(&from)], &before[..], &through, &round, &after, &[centre(&to)]].concat();
         points.dedup();
         bounds = points.iter().fold(bounds.union(area), |bounds, &point| bounds.union_pt(point));
         lines += &arrow(&points);
@@ -83,7 +87,7 @@ fn runs(lts: &Lts) -> Vec<Run<'_>> {
 fn size(run: &Run) -> Size {
     let width = run.iter().map(|(_, label)| label.size().width).fold(2.0 * RADIUS, f64::max);
     let height: f64 = run.iter().map(|(_, label)| label.size().height + 2.0 * (GAP + RADIUS)).sum();
-    Size::new(width, height - 2.0 * RADIUS)
+    Size::new(width + 2.0 * GAP, height - 2.0 * RADIUS)
 }
 
 /// The labels of a run, and the states between them.

@@ -23,7 +23,7 @@ mod search;
 mod select;
 mod shard;
 mod tester;
-mod tour;
+pub(crate) mod tour;
 mod tree;
 
 pub use assemble::{Given, from_runs, renumbered};

@@ -35,12 +35,32 @@ struct Link {
 /// Paths from the initial state that take a step of each item that any path can, or `None` if the model is no
 /// plain graph. They are the shortest there are if the items ask for every protocol.
 pub fn shortest_tours(project: &Project, items: &[Vec<TransitionId>]) -> Option<Vec<Vec<TransitionId>>> {
-    let (nodes, mut links) = plain_graph(project)?;
+    let (nodes, links) = plain_graph(project)?;
+    Some(tours(nodes, links, items))
+}
+
+/// Likewise in any graph, given by the steps out of each node and the nodes where a test may end. The nodes are in
+/// breadth-first order from the start, and each leads to such an end.
+pub fn tours_in(
+    graph: &[Vec<(TransitionId, usize)>],
+    ends: &[usize],
+    items: &[Vec<TransitionId>],
+) -> Vec<Vec<TransitionId>> {
+    let link = |from, to, step, cost| Link { from, to, step, cost, uses: 0 };
+    let mut links = vec![link(BETWEEN, START, None, TEST_COST)];
+    for (from, steps) in graph.iter().enumerate() {
+        links.extend(steps.iter().map(|&(step, to)| link(START + from, START + to, Some(step), PROTOCOL_COST)));
+    }
+    links.extend(ends.iter().map(|end| link(START + end, BETWEEN, None, 0)));
+    tours(START + graph.len(), links, items)
+}
+
+fn tours(nodes: usize, mut links: Vec<Link>, items: &[Vec<TransitionId>]) -> Vec<Vec<TransitionId>> {
     want(&mut links, nodes, items);
     balance(&mut links, nodes);
     let tour = euler_tour(&links, nodes);
     let tests = tour.split(Option::is_none).filter(|steps| !steps.is_empty());
-    Some(tests.map(|steps| steps.iter().flatten().copied().collect()).collect())
+    tests.map(|steps| steps.iter().flatten().copied().collect()).collect()
 }
 
 /// The number of nodes, and the links in breadth-first order.

@@ -133,6 +133,14 @@ fn a_machine_alone_gives_transition_coverage() {
 }
 
 #[test]
+fn a_plain_machine_gets_the_shortest_tour() {
+    // Every state has as many ways in as out, so one test can take each transition once.
+    let ring = (0..60).map(|n| format!("S{n} --> S{} : a\nS{n} --> S{} : b\n", (n + 1) % 60, (n + 7) % 60)).join("");
+    let suite = suite("d.puml", &format!("[*] --> S0\n{ring}"), &[]);
+    assert_eq!(items(&suite["tests"]).iter().map(|test| rows(test).len()).collect_vec(), [121]);
+}
+
+#[test]
 fn a_missing_start_is_guessed_and_said() {
     let text = "state B\nB --> C : f\nA --> B : e";
     assert_eq!(after(text, "e"), ["B"]);
