@@ -8,10 +8,13 @@ use crate::import::uml::diagram::MAX_DEPTH;
 /// The most text that the macros of one diagram may produce.
 const MAX_EXPANSION: usize = 16 << 20;
 
+/// Each with its default.
+type Params = Vec<(String, Option<String>)>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Macro {
-    /// With their defaults; none for a variable or a plain definition.
-    pub params: Option<Vec<(String, Option<String>)>>,
+    /// None for a variable or a plain definition.
+    pub params: Option<Params>,
     pub body: String,
     /// The body is an expression, not text.
     pub is_function: bool,
@@ -33,7 +36,7 @@ fn is_word(c: char) -> bool {
 }
 
 /// The name at the start of `text`, its parameters if it has any, and the rest.
-pub fn signature(text: &str) -> (&str, Option<Vec<(String, Option<String>)>>, &str) {
+pub fn signature(text: &str) -> (&str, Option<Params>, &str) {
     let (name, rest) = text.split_at(text.find(|c| !is_word(c) && c != '$').unwrap_or(text.len()));
     let Some((params, rest)) = arguments(rest) else { return (name, None, rest.trim()) };
     let param = |text: &str| match text.split_once('=') {
