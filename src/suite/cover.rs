@@ -1,5 +1,7 @@
 //! Settling each item, by the cheapest means that does: a directed search, a local proof, a wider search, all states.
 
+use std::time::Duration;
+
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 
@@ -8,7 +10,7 @@ use super::plan::{Candidate, Planner};
 use super::refute::Refuter;
 use super::search::{Effort, Space, Walk};
 use super::{Options, Verdict, exhaust, safety};
-use crate::budget::Stop;
+use crate::budget::{Budget, Stop};
 use crate::explore::Answer;
 use crate::formula::Term;
 use crate::lower::{Hazard, Run, System, Way};
@@ -16,6 +18,8 @@ use crate::model::Id;
 
 /// After so many wide searches in vain, the remaining items go straight to the exhaustive one.
 const MAX_BROAD_FAILURES: usize = 12;
+/// The time for proofs before those searches, which cost most where there is nothing to find.
+const GLIMPSE: Duration = Duration::from_millis(400);
 
 /// One system in three degrees of strictness.
 pub struct Spaces<'p> {
@@ -70,7 +74,15 @@ impl Covering<'_> {
     /// Finds a run or a verdict for each open item of `planner`.
     pub fn settle(&mut self, planner: &mut Planner) {
         let mut refuter = Refuter::new(&self.spaces.open);
-        self.search(planner, &mut refuter);
+        self.search(planner, &mut refuter, Effort::STEADY, usize::MAX);
+        // Only proofs are taken from this look, so that no test depends on how far it gets in its time.
+        let glimpse = planner.space.chooser.budget.slice(Some(GLIMPSE), None);
+        for (item, answer) in self.decide(planner, &self.spaces.open.system, &glimpse) {
+            if answer == Answer::Unreachable {
+                self.close(planner, item);
+            }
+        }
+        self.search(planner, &mut refuter, Effort::BROAD, MAX_BROAD_FAILURES);
         let behind = self.exhaust(planner, &self.spaces.open.system);
         if behind.is_empty() {
             return;
@@ -97,68 +109,69 @@ impl Covering<'_> {
         }
     }
 
-    fn search(&mut self, planner: &mut Planner, refuter: &mut Refuter) {
+    /// A directed search from the start for each open item, until so many have failed.
+    fn search(&mut self, planner: &mut Planner, refuter: &mut Refuter, effort: Effort, mut failures: usize) {
         let space = planner.space;
         let start = space.start().ok();
-        let order = planner
-            .open
-            .ones()
-            .sorted_by_cached_key(|&item| self.items[item].ways.iter().map(|&it| planner.rank(it)).min());
-        let (mut broad_failures, mut clear) = (0, None);
-        for item in order {
-            if !planner.open[item] || space.chooser.budget.check().is_err() {
+        let first = start.iter().flat_map(|start| space.net.marked(&space.system, &start.state)).collect_vec();
+        let rank = |&item: &usize| self.items[item].ways.iter().map(|&way| planner.rank(way)).min();
+        // What lies behind a step that no search could take is not worth one of its own.
+        let mut clear: Option<FixedBitSet> = None;
+        for item in planner.open.ones().sorted_by_cached_key(rank) {
+            if !planner.open[item] || failures == 0 || space.chooser.budget.check().is_err() {
                 continue;
             }
-            let mut ways = self.items[item].ways.iter().copied().filter(|&way| !refuter.is_cut_off(way)).collect_vec();
-            // What lies behind a step that no search could take is not worth one of its own.
-            let attempt = |ways: &[Way], effort, clear: &mut Option<FixedBitSet>| {
-                let start = start.as_ref()?;
-                let first = space.net.marked(&space.system, &start.state);
-                let clear = clear.get_or_insert_with(|| space.net.reach(first, |id| !planner.barred[id.index()]));
-                let is_clear = |way: &Way| {
-                    way.step.is_none_or(|id| !planner.barred[id.index()])
-                        && space.places_of(*way).iter().all(|at| clear[at.index()])
-                };
-                let ways = ways.iter().copied().filter(is_clear).collect_vec();
-                (!ways.is_empty()).then(|| planner.reach(start, &ways, effort))
-            };
+            let all = &self.items[item].ways;
+            let mut is_dead = || effort.focused && all.iter().all(|&way| refuter.refutes(way));
             let suspect = planner.has_missed(item);
-            let mut walk = if suspect { None } else { attempt(&ways, Effort::STEADY, &mut clear).flatten() };
-            if walk.is_none() {
-                ways = ways.into_iter().skip_while(|&way| refuter.refutes(way)).collect();
-                walk = suspect.then(|| attempt(&ways, Effort::STEADY, &mut clear)).flatten().flatten();
-            }
-            if walk.is_none() && broad_failures < MAX_BROAD_FAILURES {
-                let broad = attempt(&ways, Effort::BROAD, &mut clear);
-                broad_failures += usize::from(matches!(broad, Some(None)));
-                walk = broad.flatten();
-            }
+            let mut dead = suspect && is_dead();
+            let places = clear.get_or_insert_with(|| space.net.reach(first.clone(), |id| !planner.barred[id.index()]));
+            let is_clear = |way: &Way| {
+                way.step.is_none_or(|id| !planner.barred[id.index()])
+                    && space.places_of(*way).iter().all(|at| places[at.index()])
+            };
+            let ways = all.iter().copied().filter(|way| !dead && is_clear(way)).collect_vec();
             let barred = planner.barred.count_ones(..);
-            match walk {
-                Some(walk) => self.candidates.push(planner.complete(item, walk)),
-                None => {
-                    let plain = self.items[item].ways.iter().filter(|way| way.condition.is_true());
-                    planner.barred.extend(plain.filter_map(|way| way.step).map(Id::index));
-                    if ways.is_empty() {
-                        planner.open.remove(item);
-                        self.verdicts[item] = Some((Verdict::Unreachable, String::new()));
-                    }
-                }
+            if let Some(walk) = start.as_ref().and_then(|start| planner.reach(start, &ways, effort)) {
+                self.candidates.push(planner.complete(item, walk));
+            } else {
+                failures -= usize::from(!ways.is_empty());
+                dead |= !suspect && is_dead();
+                let plain = all.iter().filter(|way| way.condition.is_true());
+                planner.barred.extend(plain.filter_map(|way| way.step).map(Id::index));
+            }
+            if dead {
+                self.close(planner, item);
             }
             clear.take_if(|_| planner.barred.count_ones(..) != barred);
         }
         planner.barred.clone_from(&refuter.dead);
     }
 
-    /// Searches all states of `system` for the open items. Gives those whose runs the planner's system forbids.
-    fn exhaust(&mut self, planner: &mut Planner, system: &System) -> Vec<(usize, Run)> {
-        let (space, wanted) = (planner.space, planner.open.ones().collect_vec());
+    fn close(&mut self, planner: &mut Planner, unreachable: usize) {
+        planner.open.remove(unreachable);
+        self.verdicts[unreachable] = Some((Verdict::Unreachable, String::new()));
+    }
+
+    /// Each open item with what a search of all states of `system` says of it.
+    fn decide(&self, planner: &Planner, system: &System, budget: &Budget) -> Vec<(usize, Answer)> {
+        let wanted = planner.open.ones().collect_vec();
+        if wanted.is_empty() {
+            return vec![];
+        }
         let conditions = wanted.iter().flat_map(|&item| &self.items[item].ways).map(|way| way.condition);
         let lean = without_monitors(system, conditions);
         let targets = wanted.iter().map(|&item| self.items[item].target(&lean)).collect();
-        let answers = exhaust::decide(space.project, &lean, targets, &self.options.search, &space.chooser.budget);
-        let mut forbidden = vec![];
-        for (item, answer) in wanted.into_iter().zip(answers) {
+        wanted
+            .into_iter()
+            .zip(exhaust::decide(planner.space.project, &lean, targets, &self.options.search, budget))
+            .collect()
+    }
+
+    /// Searches all states of `system` for the open items. Gives those whose runs the planner's system forbids.
+    fn exhaust(&mut self, planner: &mut Planner, system: &System) -> Vec<(usize, Run)> {
+        let (space, mut forbidden) = (planner.space, vec![]);
+        for (item, answer) in self.decide(planner, system, &space.chooser.budget) {
             match answer {
                 _ if !planner.open[item] => {}
                 Answer::Reached(Some(run)) => match space.follow(&run) {

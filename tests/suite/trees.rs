@@ -68,7 +68,7 @@ fn a_chosen_value_is_checked_captured_and_used() {
         tree[1].starts_with("Quote(?p_2) if ") && tree[1].contains("p_2 <= 5") && tree[1].contains("p_2 >= 2"),
         "{tree:?}"
     );
-    assert_eq!(tree[2..], ["send Pay(p_2 + 1)", "Goods() | Receipt(p_2)", "Receipt(p_2)", "silence", "Pass"]);
+    assert_eq!(tree[2..], ["send Pay(p_2 + 1)", "Receipt(p_2) | Goods()", "Goods()", "silence", "Pass"]);
 }
 
 #[test]
