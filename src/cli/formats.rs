@@ -44,12 +44,10 @@ impl FormatArgs {
         let path = self.path();
         let folder = path.filter(|path| path.is_dir() || path.to_string_lossy().ends_with('/'));
         let files = self.files(suite, if folder.is_some() { Layout::FilePerTest } else { Layout::Together })?;
-        let Some(path) = path else {
-            ensure!(self.template.is_none() || files.len() == 1, "the template makes several files; give -o FOLDER/");
-            return files.iter().try_for_each(|file| output::print(&file.contents));
-        };
-        let several = files.len() > 1 && (self.template.is_some() || path.extension().is_none());
-        if folder.is_some() || several {
+        let scattered = self.template.is_some() && files.len() > 1 && folder.is_none();
+        ensure!(!scattered, "the template makes several files; give -o FOLDER/, with the slash");
+        let Some(path) = path else { return files.iter().try_for_each(|file| output::print(&file.contents)) };
+        if folder.is_some() || files.len() > 1 && path.extension().is_none() {
             return write_into(path, &files);
         }
         output::write(Some(path), &files[0].contents)?;

@@ -34,7 +34,7 @@ pub fn render_template(suite: &Suite, path: &Path, source: &str) -> Result<Vec<F
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let blocks = Arc::new(Mutex::new(IndexMap::new()));
     let mut environment = environment(blocks.clone());
-    environment.set_loader(minijinja::path_loader(path.parent().unwrap_or(path).to_owned()));
+    environment.set_loader(minijinja::path_loader(path.parent().unwrap_or(path)));
     let printed = environment.render_named_str(&name, source, value(&context(suite)));
     let printed = printed.map_err(|error| Error::Template(explain(&error)))?;
 
