@@ -2,20 +2,24 @@
 //! second one a run for each test.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::{Error, Tests};
 use crate::budget::Budget;
+use crate::explore;
 use crate::explore::{Answer, Purpose, Question};
 use crate::formula::Term;
 use crate::import::uml::{Case, Start};
 use crate::lower::{Project, Run, Scope, Target, TransitionId, Way};
+use crate::prove::{self, Method};
 use crate::suite::{self, Coverage, Given};
-use crate::{explore, prove};
 
 /// The most combinations of starting states for one way through a diagram.
 const MAX_COMBINATIONS: usize = 10_000;
+/// How long the forward search runs alone.
+const FORWARD_TIME: Duration = Duration::from_secs(2);
 
 /// A test that is wanted.
 struct Aim<'a> {
@@ -177,10 +181,21 @@ impl<'a> Planner<'a> {
         self.goals[start.goal.as_str()]
     }
 
+    /// A plain forward search settles most machines at once, and with the shortest set-ups, so it goes first.
     fn decide(&self, targets: Vec<Target>) -> std::vec::IntoIter<Answer> {
-        let targets = targets.into_iter().map(|target| (target, Purpose::Witness)).collect();
-        let question = Question { targets, ..Question::default() };
-        prove::decide(&self.project.system, &question, self.options, self.budget).each.into_iter()
+        let ask = |methods: &[Method], targets: Vec<Target>, budget: &Budget| {
+            let targets = targets.into_iter().map(|target| (target, Purpose::Witness)).collect();
+            let question = Question { targets, ..Question::default() };
+            prove::decide_by(methods, &self.project.system, &question, self.options, budget).each
+        };
+        let first = self.budget.slice(Some(FORWARD_TIME), None);
+        let mut answers = ask(&[Method::Enumeration, Method::Forward], targets.clone(), &first);
+        let open = answers.iter().positions(|answer| matches!(answer, Answer::Open(_))).collect_vec();
+        if !open.is_empty() {
+            let later = ask(&Method::ALL, open.iter().map(|&at| targets[at].clone()).collect(), self.budget);
+            open.into_iter().zip(later).for_each(|(at, answer)| answers[at] = answer);
+        }
+        answers.into_iter()
     }
 
     fn pursue(&self, aims: Vec<Aim<'a>>) -> Vec<(Aim<'a>, Answer)> {
