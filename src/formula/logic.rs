@@ -138,15 +138,21 @@ impl Term {
         if !self.mentions(variable) {
             return self;
         }
+        let bound = variable.renamed(Name::Bound(self.fingerprint().rotate_left(17) ^ variable.fingerprint()));
+        self.replace(variable, bound).bind(bound)
+    }
+
+    /// Likewise, for a variable that already has a name of its own.
+    pub(super) fn bind(self, bound: Term) -> Term {
         let excepted = self.disjuncts().into_iter().map(Not::not).find_map(|case| match case.op() {
-            Op::Is(only) if case.args() == [variable] => Some(Term::number(only.clone(), variable.sort())),
+            Op::Is(only) if case.args() == [bound] => Some(Term::number(only.clone(), bound.sort())),
             _ => None,
         });
-        if let Some(only) = excepted {
-            return self.replace(variable, only);
+        match excepted {
+            Some(only) => self.replace(bound, only),
+            None if self.mentions(bound) => Term::intern(Op::Forall, &[bound, self], Sort::Bool),
+            None => self,
         }
-        let bound = variable.renamed(Name::Bound(self.fingerprint().rotate_left(17) ^ variable.fingerprint()));
-        Term::intern(Op::Forall, &[bound, self.replace(variable, bound)], Sort::Bool)
     }
 
     pub fn exists(self, variable: Term) -> Term {

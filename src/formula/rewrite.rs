@@ -90,7 +90,7 @@ impl Term {
             Op::Select => args[0].select(args[1]),
             Op::Store => args[0].store(args[1], args[2]),
             Op::Shift(by) => args[0].shift(*by),
-            Op::Forall => args[1].forall(args[0]),
+            Op::Forall => args[1].bind(args[0]),
         }
     }
 

@@ -11,6 +11,9 @@ use crate::formula::Term;
 use crate::lower::Project;
 use crate::model::{Guard, NodeKind, Span};
 
+/// At a choice with more alternatives, each is compared with all earlier ones at once.
+const MOST_PAIRED: usize = 20;
+
 /// A branch of an OR-fork, or a plug-in of a stub.
 struct Alternative {
     name: String,
@@ -35,12 +38,21 @@ pub fn check(linter: &mut Linter) -> Result<(), Stop> {
                 alternative.applies.push(for_some_choice(transition, transition.guard));
             }
         }
-        for [a, b] in alternatives.values().array_combinations() {
-            let [one, other] = [a, b].map(|alternative| Term::any(alternative.applies.iter().copied()));
-            // Alternatives with no condition at all are a free choice, and meant as one.
-            if Term::variables([one, other]).into_iter().any(|variable| linter.is_data(variable)) {
-                let message = || format!("at {}, both {} and {} apply", node.title(), a.name, b.name);
-                linter.suspect(Check::Consistency, vec![a.span, b.span], in_state(one & other), message)?;
+        let alternatives = alternatives.into_values().collect_vec();
+        for (at, later) in alternatives.iter().enumerate() {
+            for earlier in alternatives[..at].chunks(if alternatives.len() > MOST_PAIRED { at.max(1) } else { 1 }) {
+                let [one, other] = [earlier, std::slice::from_ref(later)]
+                    .map(|some| Term::any(some.iter().flat_map(|it| &it.applies).copied()));
+                // Alternatives with no condition at all are a free choice, and meant as one.
+                if Term::variables([one, other]).into_iter().any(|variable| linter.is_data(variable)) {
+                    let (name, span) = if let [only] = earlier {
+                        (only.name.as_str(), only.span)
+                    } else {
+                        ("an earlier one", node.span)
+                    };
+                    let message = || format!("at {}, both {name} and {} apply", node.title(), later.name);
+                    linter.suspect(Check::Consistency, vec![span, later.span], in_state(one & other), message)?;
+                }
             }
         }
         if !control.is_idle(model, place) {

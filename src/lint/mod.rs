@@ -38,6 +38,7 @@ const DEFAULT_GRAPH_STATES: u64 = 2_000_000;
 struct Linter<'p> {
     project: &'p Project,
     solver: Solver,
+    printer: Printer<'p>,
     /// One for each check and source, whatever the instances of the map.
     suspicions: IndexMap<(Check, Vec<Span>), Suspicion>,
     skipped: Vec<String>,
@@ -51,7 +52,13 @@ struct Suspicion {
 }
 
 pub fn lint(project: &Project, options: &explore::Options, detail: Detail, budget: &Budget) -> Report {
-    let mut linter = Linter { project, solver: Solver::new(budget), suspicions: IndexMap::new(), skipped: vec![] };
+    let mut linter = Linter {
+        project,
+        solver: Solver::new(budget),
+        printer: Printer::new(project),
+        suspicions: IndexMap::new(),
+        skipped: vec![],
+    };
     let checks = [choices::check, safety::check, races::check, inert::check];
     if let Err(stop) = checks.into_iter().try_for_each(|check| check(&mut linter)) {
         linter.skipped.push(format!("the checks were cut short: {stop}"));
@@ -114,15 +121,14 @@ impl<'p> Linter<'p> {
     }
 
     /// Values of attributes and parameters that meet `way`, as text.
-    fn example(&self, way: Way) -> Result<Option<String>, Stop> {
+    fn example(&mut self, way: Way) -> Result<Option<String>, Stop> {
         let params = way.step.map_or(vec![], |step| transformer::parameters(&self.project.system.transitions[step]));
         let cells =
             Term::variables([way.condition]).into_iter().filter(|&variable| self.is_data(variable)).collect_vec();
         let Some(values) = known(self.solver.model(way.condition, &[&cells[..], &params].concat()))?.flatten() else {
             return Ok(None);
         };
-        let state = Printer::new(self.project)
-            .formula(Term::all(cells.iter().zip(&values).map(|(cell, &value)| cell.equals(value))));
+        let state = self.printer.formula(Term::all(cells.iter().zip(&values).map(|(cell, &value)| cell.equals(value))));
         let step = way.step.map(|transition| crate::lower::Step { transition, params: values[cells.len()..].to_vec() });
         let arguments = step.iter().flat_map(|step| self.project.free_arguments(step)).map(|(binding, value)| {
             let binding = &self.project.model.bindings[binding];
