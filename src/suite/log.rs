@@ -60,8 +60,9 @@ pub fn read_log(text: &str) -> Result<Vec<Logged>, String> {
     if text.trim_start().starts_with('[') {
         return serde_json::from_str(text).map_err(|error| error.to_string());
     }
+    let text = text.replace("\r\n", "\n");
     let lines = text
-        .lines()
+        .split(['\n', '\r'])
         .map(str::trim)
         .zip(1..)
         .filter(|(line, _)| !(line.is_empty() || line.starts_with("//") || line.starts_with('#')));

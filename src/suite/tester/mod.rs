@@ -36,6 +36,8 @@ const LOOKAHEAD: usize = 12;
 const MAX_DETOURS: usize = 2;
 /// Other values than the aimed ones get an answer each while there are no more.
 const MAX_LISTED: usize = 8;
+/// With more ways for the next message to come about, the tester stops weighing them.
+const MAX_OUTPUTS: usize = 300;
 /// A tree has at most so many nodes off its trace for each on it, and this many more.
 const SIDE_NODES: (usize, usize) = (4, 200);
 
@@ -200,7 +202,7 @@ impl<'a> Builder<'a> {
         let mut situations = knowledge.situations.clone();
         situations.iter_mut().filter(|it| !it.late).for_each(|it| it.credit += millis.saturating_sub(1));
         let outlook = self.explorer.outlook(&situations, self.sent[knowledge.head], input.is_none() && millis == 0);
-        let outlook = outlook.filter(|_| !situations.is_empty());
+        let outlook = outlook.filter(|it| !situations.is_empty() && it.outputs.len() <= MAX_OUTPUTS);
         knowledge.undefined |= outlook.as_ref().is_some_and(|it| it.undefined);
         let node = match (outlook, input) {
             (Some(outlook), Some(input)) => self.send(&knowledge, &input, Some(&outlook)),
@@ -277,7 +279,7 @@ impl<'a> Builder<'a> {
         let known = shared(&knowledge.situations);
         let by_route =
             |signal: &Signal| outlook.outputs.iter().filter(|(it, _)| it.route == signal.route).collect_vec();
-        let mut rest = outlook.outputs.iter().unique().collect_vec();
+        let mut rest = outlook.outputs.iter().collect_vec();
         let (mut answers, mut aim) = (vec![], None);
         for event in
             (knowledge.head..self.agenda.len()).take(LOOKAHEAD).filter(|event| !knowledge.early.contains(event))

@@ -159,6 +159,7 @@ impl Explorer<'_> {
         let (mut outlook, mut edges) = (Outlook::default(), vec![]);
         for at in 0.. {
             let Some(situation) = all.get_index(at).cloned() else { break };
+            self.fuel = self.fuel.checked_sub(1)?;
             let Moves { silent, due, ticking, frozen } = self.moves(&situation, sent, &mut outlook)?;
             for next in silent {
                 let to = all.insert_full(Situation { credit: if next.late { 0 } else { next.credit }, ..next }).0;

@@ -72,7 +72,7 @@ pub struct Signal {
     pub origin: u64,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Route {
     pub from: String,
     pub to: String,
@@ -82,6 +82,13 @@ pub struct Route {
     pub is_input: bool,
     /// The names of the arguments.
     pub fields: Vec<String>,
+}
+
+/// Routes are hashed with every situation, and the name tells most apart.
+impl std::hash::Hash for Route {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
 }
 
 impl Route {
@@ -116,7 +123,7 @@ impl<'a> Stage<'a> {
             fields,
             scripts,
             analysis: OnceLock::new(),
-            fuel: (300_000 / tests.max(1)).clamp(300, 40_000),
+            fuel: (150_000 / tests.max(1)).clamp(300, 40_000),
         }
     }
 
