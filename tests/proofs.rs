@@ -110,6 +110,7 @@ fn each_method_alone_agrees_with_enumeration() {
                 decided += 1;
             }
         }
+        // Spacer may need longer than a test should wait on a busy machine; the next test has it prove a model.
         assert!(decided > 0 || method == Method::Horn, "{method:?}");
     }
 }

@@ -73,7 +73,7 @@ fn confirm(target: usize, run: &Run, Board { ledger, solver, .. }: &mut Board) -
         let without_last = path.split_last().filter(|(last, _)| way.step == Some(**last)).map(|(_, earlier)| earlier);
         for path in without_last.into_iter().chain([&path[..]]) {
             if let Some(run) = known(run_along(system, &State::initial(system), path, way, solver))? {
-                return ledger.reach(target, || Ok(run)).map(drop);
+                return ledger.reach(target, || Ok(run));
             }
         }
     }

@@ -44,7 +44,9 @@ impl Engine for Acceleration {
             Some(search) => search,
             None => {
                 let mut system = ledger.system.clone();
-                self.leaps.iter().for_each(|leap| drop(system.transitions.push(leap.transition.clone())));
+                for leap in &self.leaps {
+                    system.transitions.push(leap.transition.clone());
+                }
                 self.inspected = 0;
                 Search::new(Space::new(system, ledger, |_| true), ledger, solver)?
             }

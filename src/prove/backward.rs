@@ -203,8 +203,9 @@ impl Search {
         let from = sample.map_or(first, |sample| board.samples.state(sample));
         let run = || run_along(system, &from, &path, way, &board.solver);
         let Some(guess) = guess else {
+            let purpose = board.ledger.purpose(self.target);
             board.ledger.reach(self.target, || match sample {
-                Some(sample) => shorten(system, board.samples.run_through(sample, run()?), way, &board.solver),
+                Some(sample) => shorten(system, board.samples.run_through(sample, run()?), way, purpose, &board.solver),
                 None => run(),
             })?;
             return Err(Halt::Settled);

@@ -10,6 +10,9 @@ use crate::lower::System;
 /// Packed states that are granted for one unit of effort, if the search is likely to end and if it is not.
 const STATES_PER_EFFORT: [u64; 2] = [200, 2];
 
+/// Past this many states the hope for an end fades, so that other methods are not starved.
+const GENEROUS_STATES: u64 = 20_000_000;
+
 #[derive(Default)]
 pub struct Slices {
     /// The effort that the last search was granted.
@@ -39,7 +42,10 @@ impl Slices {
         });
         let rate = STATES_PER_EFFORT[usize::from(!likely_ends || self.effort == 0)];
         self.effort = effort;
-        let (budget, room) = (board.solver.budget(), effort.saturating_mul(rate));
+        let (budget, room) = (
+            board.solver.budget(),
+            effort.saturating_mul(rate).min(effort.saturating_mul(16).saturating_add(GENEROUS_STATES)),
+        );
         let states = budget.counters().states.load(Relaxed);
         let answers = concrete::search(system, question, options, &budget.slice(None, Some(room)))?;
         let cut = budget.max_states() != Some(room) && answers.each.contains(&Answer::Open(Stop::States(room)));

@@ -6,23 +6,17 @@ use indexmap::IndexSet;
 
 use super::Board;
 use crate::formula::{Linear, Op, Sort, Term};
-use crate::lower::{Role, System, Target};
+use crate::lower::{Role, System};
 use crate::model::Number;
 use crate::solver::{Constraint, Relation, is_free, obstacle, selector, variables};
-use crate::transformer::{forward, parameters, project};
+use crate::transformer::forward;
 
 const MOST_HINTS: usize = 600;
 
 /// What is tested before a step or in a target, and what a step makes true; each also negated and loosened.
 pub fn hints(Board { ledger, solver, .. }: &Board) -> Vec<Term> {
     let system = ledger.system;
-    let mut sources = vec![system.assumption];
-    for target in ledger.open() {
-        let Target::Any(ways) = &ledger.question.targets[target].0 else { continue };
-        sources.extend(ways.iter().map(|way| {
-            way.step.map_or(way.condition, |id| project(way.condition, &parameters(&system.transitions[id])))
-        }));
-    }
+    let mut sources: Vec<Term> = [system.assumption].into_iter().chain(ledger.open_conditions()).collect();
     for (id, transition) in system.transitions.entries().take_while(|_| solver.budget().check().is_ok()) {
         solver.spend(60);
         sources.extend([ledger.ready(id), forward(system, transition, Term::bool(true), solver.budget())]);

@@ -12,10 +12,9 @@ use super::{Board, Engine};
 use crate::budget::Stop;
 use crate::explore::symbolic::State;
 use crate::formula::{Linear, Op, Substitution, Term};
-use crate::lower::{Role, System, Target, Transition, TransitionId};
+use crate::lower::{Role, System, Transition, TransitionId};
 use crate::model::{Id, Number};
 use crate::solver::{Constraint, Point, Relation, known, pin, variables};
-use crate::transformer::{parameters, project};
 
 /// The most quantities among which equations are sought.
 const MOST_FEATURES: usize = 120;
@@ -68,8 +67,10 @@ impl Guesses {
     fn new(board: &mut Board, by_place: bool) -> Result<Guesses, Stop> {
         let system = board.ledger.system;
         let hints = board.hints();
+        let promises =
+            board.ledger.open_conditions().map(|states| !states).chain([system.assumption]).flat_map(Term::conjuncts);
         let mut formulas: IndexSet<Term> =
-            promises(board).chain(hints.iter().copied()).chain(places(system).map(|(marked, _)| !marked)).collect();
+            promises.chain(hints.iter().copied()).chain(places(system).map(|(marked, _)| !marked)).collect();
         if by_place {
             formulas.extend(orders(system));
         }
@@ -88,8 +89,9 @@ impl Guesses {
         let mut hull = Hull::new([], &mut Point::default());
         if board.samples.len() > 0 {
             hull = Hull::new(features(system, by_place), board.samples.point(0));
-            (1..board.samples.len().min(FIRST_SAMPLES))
-                .for_each(|sample| drop(hull.include(board.samples.point(sample))));
+            for sample in 1..board.samples.len().min(FIRST_SAMPLES) {
+                hull.include(board.samples.point(sample));
+            }
         }
         let mut guesses = Guesses { formulas: always, hull, next: 0, kept: 0 };
         while !guesses.hold(first.formula, &[], &mut first.valuation(system), board)? {}
@@ -153,18 +155,6 @@ impl Guesses {
         }
         Ok(broken.is_empty())
     }
-}
-
-/// What the open targets say never happens.
-fn promises<'a>(Board { ledger, .. }: &'a Board) -> impl Iterator<Item = Term> + 'a {
-    let ways = ledger.open().into_iter().flat_map(|target| match &ledger.question.targets[target].0 {
-        Target::Any(ways) => &ways[..],
-        Target::Deadlock => &[],
-    });
-    let states = ways.map(|way| {
-        way.step.map_or(way.condition, |id| project(way.condition, &parameters(&ledger.system.transitions[id])))
-    });
-    states.flat_map(|states| (!states).conjuncts()).chain(ledger.system.assumption.conjuncts())
 }
 
 /// How each two numbers compare that one step reads or writes together.

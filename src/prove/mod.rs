@@ -27,7 +27,7 @@ pub use acceleration::MOST_STEPS;
 pub use certificate::{MOST_CERTIFIED_STATES, certificate};
 
 use crate::budget::{Budget, Stop};
-use crate::explore::symbolic::Ledger;
+use crate::explore::symbolic::{Ledger, stated_ways};
 use crate::explore::{Answers, Options, Purpose, Question};
 use crate::formula::{CellId, Sort, Term};
 use crate::lower::System;
@@ -98,9 +98,11 @@ impl Method {
         }
     }
 
-    /// Its part of a round, in quarters of a turn. The methods that prove most get most.
-    fn share(self) -> u64 {
+    /// Its part of a round, in quarters of a turn. The methods that prove most get most, and on a finite
+    /// system that is the one that is sure to end.
+    fn share(self, is_finite: bool) -> u64 {
         match self {
+            Method::Forward if is_finite => 40,
             Method::Induction | Method::Backward => 8,
             Method::Forward => 6,
             Method::Simulation | Method::Merging | Method::Acceleration => 2,
@@ -147,7 +149,7 @@ impl Player {
             return Ok(());
         }
         let until = board.solver.effort() + grant - self.debt;
-        self.is_done = !self.engine.turn(board, until)?;
+        self.is_done = known(self.engine.turn(board, until))? != Some(true);
         self.debt = board.solver.effort().saturating_sub(until);
         tracing::debug!(name, effort = board.solver.effort(), time = ?board.solver.budget().elapsed(), open = board.ledger.open().len(), "turn taken");
         Ok(())
@@ -224,6 +226,7 @@ impl<'a> Board<'a> {
         let mut players: Vec<Player> =
             methods.iter().map(|&method| Player { method, engine: method.engine(), debt: 0, is_done: false }).collect();
         let (mut turn, mut census_until) = (FIRST_TURN, None);
+        let is_finite = is_small(self.ledger.system);
         while !players.is_empty() {
             let held_back = self.ledger.provisional();
             for player in &mut players {
@@ -231,7 +234,7 @@ impl<'a> Board<'a> {
                 if !self.has_work(&mut census_until)? && (player.method, turn) != (Method::Enumeration, FIRST_TURN) {
                     return Ok(());
                 }
-                player.play(self, turn / 4 * player.method.share())?;
+                player.play(self, turn / 4 * player.method.share(is_finite))?;
             }
             players.retain(|player| !player.is_done);
             let can_shorten = players.iter().any(|player| player.method.finds_shortest_runs());
@@ -262,12 +265,14 @@ impl<'a> Board<'a> {
     }
 
     fn close(self, stop: Option<Stop>) -> Answers {
-        let system = self.ledger.system;
+        let (system, question) = (self.ledger.system, self.ledger.question);
         let hindrance = || {
             let steps =
                 system.transitions.iter().flat_map(|step| step.writes.iter().map(|write| write.1).chain([step.guard]));
+            let ways = question.targets.iter().flat_map(|(target, _)| stated_ways(target)).map(|way| way.condition);
             let has_table = system.cells.iter().any(|cell| matches!(cell.var.sort(), Sort::Table(_)));
-            obstacle(&steps.collect::<Vec<_>>()).or(has_table.then_some("an unbounded list or function"))
+            obstacle(&steps.chain(ways).chain([system.assumption]).collect::<Vec<_>>())
+                .or(has_table.then_some("an unbounded list or function"))
         };
         let stop = match stop {
             Some(limit @ Stop::Timeout(_)) => Some(

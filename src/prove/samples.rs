@@ -147,11 +147,13 @@ fn walk(space: &Space, Board { ledger, solver, samples, .. }: &mut Board, seed: 
         for with_step in [false, true].into_iter().filter(|_| is_new) {
             for (target, way) in space.meetings(&state, with_step, ledger, solver)? {
                 if let (Ok(way), true) = (way, ledger.is_open(target)) {
+                    let purpose = ledger.purpose(target);
                     ledger.reach(target, || {
                         shorten(
                             system,
                             samples.run_through(at, run_along(system, &state, &[], way, solver)?),
                             way,
+                            purpose,
                             solver,
                         )
                     })?;

@@ -1,6 +1,7 @@
 //! Cutting the detours out of a run that was found by chance.
 
 use crate::budget::Stop;
+use crate::explore::Purpose;
 use crate::explore::symbolic::{State, run_along};
 use crate::formula::CellId;
 use crate::lower::{Role, Run, System, TransitionId, Way};
@@ -8,11 +9,13 @@ use crate::solver::{Solver, known, pin};
 
 /// Longer runs are left as they are: each try solves the whole run anew.
 const LONGEST: usize = 300;
-const MOST_TRIES: usize = 200;
+/// A violation is read by a person; of other targets there may be hundreds.
+const TRIES_FOR_A_VIOLATION: usize = 200;
+const TRIES_OTHERWISE: usize = 12;
 
 /// A run that meets `way` as `run` does, without the rounds and last steps of tokens that it can do without.
 /// Its values are chosen anew, so they are small.
-pub fn shorten(system: &System, run: Run, way: Way, solver: &Solver) -> Result<Run, Stop> {
+pub fn shorten(system: &System, run: Run, way: Way, purpose: Purpose, solver: &Solver) -> Result<Run, Stop> {
     let mut path: Vec<TransitionId> = run.steps.iter().map(|step| step.transition).collect();
     path.truncate(path.len() - usize::from(way.step.is_some()));
     if path.len() > LONGEST {
@@ -21,10 +24,10 @@ pub fn shorten(system: &System, run: Run, way: Way, solver: &Solver) -> Result<R
     let first = State::initial(system);
     let attempt = |path: &[TransitionId]| known(run_along(system, &first, path, way, solver));
     let mut best = attempt(&path)?.unwrap_or(run);
-    let mut tries = 0;
+    let mut tries = if purpose == Purpose::Violation { TRIES_FOR_A_VIOLATION } else { TRIES_OTHERWISE };
     'anew: loop {
-        for shorter in cuts(system, &path).take(MOST_TRIES - tries) {
-            tries += 1;
+        for shorter in cuts(system, &path).take(tries) {
+            tries -= 1;
             if let Some(run) = attempt(&shorter)? {
                 (best, path) = (run, shorter);
                 continue 'anew;

@@ -8,9 +8,10 @@ use fixedbitset::FixedBitSet;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::stated_ways;
 use crate::explore::Question;
 use crate::formula::{Bounds, Linear, Op, Sort, Term};
-use crate::lower::{System, Target};
+use crate::lower::System;
 use crate::model::{Id, Number};
 use crate::solver::fresh;
 
@@ -21,22 +22,16 @@ pub struct Drifts(Vec<Vec<(usize, Term)>>);
 impl Drifts {
     pub fn of(system: &System, question: &Question) -> Drifts {
         let mut speeds = Speeds::default();
-        let ways = question
-            .targets
-            .iter()
-            .flat_map(|(target, _)| if let Target::Any(ways) = target { &ways[..] } else { &[] });
-        ways.for_each(|way| drop(speeds.of(way.condition, way.step.map(Id::index))));
+        for way in question.targets.iter().flat_map(|(target, _)| stated_ways(target)) {
+            speeds.of(way.condition, way.step.map(Id::index));
+        }
         for (at, transition) in system.transitions.iter().enumerate() {
-            transition
-                .faults
-                .iter()
-                .map(|fault| fault.when)
-                .chain([transition.guard])
-                .for_each(|test| drop(speeds.of(test, Some(at))));
-            transition
-                .writes
-                .iter()
-                .for_each(|&(cell, value)| drop(speeds.common(&[system.cells[cell].var, value], Some(at))));
+            for test in transition.faults.iter().map(|fault| fault.when).chain([transition.guard]) {
+                speeds.of(test, Some(at));
+            }
+            for &(cell, value) in &transition.writes {
+                speeds.common(&[system.cells[cell].var, value], Some(at));
+            }
         }
         let mut drifts: IndexMap<Term, Vec<(usize, Term)>> = IndexMap::new();
         for (at, cell) in system.cells.iter().enumerate() {

@@ -7,9 +7,10 @@
 
 use fixedbitset::FixedBitSet;
 
+use super::stated_ways;
 use crate::explore::Question;
 use crate::formula::Term;
-use crate::lower::{Role, System, Target, Transition, TransitionId};
+use crate::lower::{Role, System, Transition, TransitionId};
 use crate::model::Id;
 use crate::solver::{pin, variables};
 
@@ -113,11 +114,8 @@ impl Flow {
         let mut reads = vec![none.clone(); system.transitions.len()];
         live[ALWAYS_MARKED].extend((0..system.cells.len()).filter(|&cell| self.is_control(cell)));
         note(&mut live[ALWAYS_MARKED], system.waiting);
-        for (target, _) in &question.targets {
-            let Target::Any(ways) = target else { continue };
-            for way in ways {
-                note(way.step.map_or(&mut live[ALWAYS_MARKED], |step| &mut reads[step.index()]), way.condition);
-            }
+        for way in question.targets.iter().flat_map(|(target, _)| stated_ways(target)) {
+            note(way.step.map_or(&mut live[ALWAYS_MARKED], |step| &mut reads[step.index()]), way.condition);
         }
         for (reads, transition) in reads.iter_mut().zip(system.transitions.iter()) {
             transition

@@ -89,15 +89,15 @@ impl<'a> Ledger<'a> {
     }
 
     /// Settles `target` as reached, by the run that `find` gives if the target needs one.
-    /// False if that run could not be had.
-    pub fn reach(&mut self, target: usize, find: impl FnOnce() -> Result<Run, Stop>) -> Result<bool, Stop> {
+    /// It stays open if that run cannot be had.
+    pub fn reach(&mut self, target: usize, find: impl FnOnce() -> Result<Run, Stop>) -> Result<(), Stop> {
         let answer = match (self.purpose(target) != Purpose::Census).then(find).transpose() {
             Ok(run) => Answer::Reached(run),
             Err(stop @ Stop::Undecided(_)) => Answer::Open(stop),
             Err(stop) => return Err(stop),
         };
         self.settle(target, answer);
-        Ok(!self.is_open(target))
+        Ok(())
     }
 
     /// Settles `targets` as unreachable, given an `invariant` that excludes them.
@@ -127,10 +127,26 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// For each way of an open target other than a deadlock, the states in which it can be met.
+    pub fn open_conditions(&self) -> impl Iterator<Item = Term> {
+        let ways = self.open().into_iter().flat_map(|target| stated_ways(&self.question.targets[target].0));
+        ways.map(|way| {
+            way.step.map_or(way.condition, |id| project(way.condition, &parameters(&self.system.transitions[id])))
+        })
+    }
+
     /// The answers, where `why` words the reason for an open one from its own obstacle, if it met one.
     pub fn close(self, why: impl Fn(Option<Stop>) -> Stop) -> Answers {
         let each = self.answers.into_iter().zip(self.obstacles);
         let each = each.map(|(answer, obstacle)| answer.unwrap_or_else(|| Answer::Open(why(obstacle)))).collect();
         Answers { each, safe_depth: self.safe_depth, methods: self.methods }
+    }
+}
+
+/// The ways that a target lists; none for a deadlock.
+pub fn stated_ways(target: &Target) -> &[Way] {
+    match target {
+        Target::Any(ways) => ways,
+        Target::Deadlock => &[],
     }
 }

@@ -12,7 +12,7 @@ mod space;
 mod store;
 
 pub(crate) use flow::Flow;
-pub(crate) use ledger::Ledger;
+pub(crate) use ledger::{Ledger, stated_ways};
 pub(crate) use runs::{run_along, unknown_step};
 pub(crate) use search::Search;
 pub(crate) use space::{Space, State};

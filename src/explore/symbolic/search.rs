@@ -148,9 +148,7 @@ impl Search {
     ) -> Result<(), Stop> {
         for (target, way) in meetings {
             match way {
-                Ok(way) if ledger.is_open(target) => {
-                    drop(ledger.reach(target, || unfold(self.run_to(id, way, solver)?))?)
-                }
+                Ok(way) if ledger.is_open(target) => ledger.reach(target, || unfold(self.run_to(id, way, solver)?))?,
                 Ok(_) => {}
                 Err(stop) => ledger.settle(target, Answer::Open(stop)),
             }
