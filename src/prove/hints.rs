@@ -11,6 +11,8 @@ use crate::model::Number;
 use crate::solver::{Constraint, Relation, is_free, obstacle, selector, variables};
 use crate::transformer::forward;
 
+/// What a step with more computed writes makes true is costly to find, and seldom a literal.
+const MOST_WRITES: usize = 8;
 const MOST_HINTS: usize = 600;
 
 /// What is tested before a step or in a target, and what a step makes true; each also negated and loosened.
@@ -19,7 +21,9 @@ pub fn hints(Board { ledger, solver, .. }: &Board) -> Vec<Term> {
     let mut sources: Vec<Term> = [system.assumption].into_iter().chain(ledger.open_conditions()).collect();
     for (id, transition) in system.transitions.entries().take_while(|_| solver.budget().check().is_ok()) {
         solver.spend(60);
-        sources.extend([ledger.ready(id), forward(system, transition, Term::bool(true), solver.budget())]);
+        let is_simple = transition.writes.iter().filter(|(_, value)| !value.is_ground()).count() <= MOST_WRITES;
+        sources.push(ledger.ready(id));
+        sources.extend(is_simple.then(|| forward(system, transition, Term::bool(true), solver.budget())));
     }
     let mut hints: IndexSet<Term> = congruences(system).chain(signs(system)).collect();
     for atom in Term::subterms(sources).into_iter().filter(|&part| is_atom_over_data(system, part)) {

@@ -49,8 +49,8 @@ fn cuts(system: &System, path: &[TransitionId]) -> impl Iterator<Item = Vec<Tran
     let lane = |at: usize| places[at].map(|(cell, _): (CellId, _)| cell);
     let mut stretches: Vec<Vec<bool>> = vec![];
     for start in 0..path.len() {
-        let returns = (start + 1..path.len()).filter(|&end| places[end] == places[start]);
-        for end in returns.clone().take(1).chain(returns.last()).chain([path.len()]) {
+        let mut returns = (start + 1..path.len()).filter(|&end| places[end] == places[start]);
+        for end in returns.clone().take(1).chain(returns.next_back()).chain([path.len()]) {
             stretches.push((0..path.len()).map(|at| (start..end).contains(&at) && lane(at) == lane(start)).collect());
         }
     }

@@ -38,6 +38,9 @@ pub enum Outcome {
     Unknown,
 }
 
+/// A constant, the factor of each unknown, and what a sum was multiplied by to get them.
+type Row = (i64, Vec<(u32, i64)>, Number);
+
 enum Failing {
     None,
     Forced(Vec<Term>),
@@ -231,8 +234,8 @@ impl Region {
         }
     }
 
-    /// A multiple of `sum` in machine integers, and the multiplier. New unknowns are noted in `fresh`.
-    fn row(&mut self, sum: &Linear, fresh: &mut Vec<Term>) -> Result<(i64, Vec<(u32, i64)>, Number), Overflow> {
+    /// A multiple of `sum` in machine integers. New unknowns are noted in `fresh`.
+    fn row(&mut self, sum: &Linear, fresh: &mut Vec<Term>) -> Result<Row, Overflow> {
         let numbers = sum.terms.iter().map(|(_, factor)| factor).chain([&sum.constant]);
         let scale = Number::from(
             numbers

@@ -1,6 +1,8 @@
 //! The exact rules by which a conjunction loses one of its existential variables.
 
 use dashu_base::Abs;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use crate::formula::{Bounds, Linear, Op, Sort, Substitution, Term};
 use crate::model::Number;
@@ -10,6 +12,9 @@ use crate::solver::{Constraint, Region, Relation, alternatives, cases, fresh, is
 const MOST_VALUES: i128 = 64;
 /// The most pairs of a lower and an upper bound that are combined for one variable.
 const MOST_PAIRS: usize = 400;
+
+/// The split with the fewest cases is sought among this many.
+const MOST_COMPARED: usize = 8;
 
 pub enum Step {
     Rewritten(Term),
@@ -21,7 +26,11 @@ pub enum Step {
 
 /// One step towards a formula without `hidden`, to which new variables may be added.
 pub fn eliminate(parts: &[Term], hidden: &mut Vec<Term>) -> Step {
-    let uses = |variable: Term| parts.iter().copied().filter(move |&part| variables(part).contains(&variable));
+    let mut users: FxHashMap<Term, Vec<Term>> = FxHashMap::default();
+    for &part in parts {
+        variables(part).iter().for_each(|&variable| users.entry(variable).or_default().push(part));
+    }
+    let uses = |variable: Term| users.get(&variable).into_iter().flatten().copied();
     let whole = || Term::all(parts.iter().copied());
     let solutions = hidden
         .iter()
@@ -36,9 +45,11 @@ pub fn eliminate(parts: &[Term], hidden: &mut Vec<Term>) -> Step {
         let others = parts.iter().copied().filter(|&part| !variables(part).contains(&variable));
         return Step::Rewritten(Term::all(others.chain(shadow.cast(variable))));
     }
-    let involved = || parts.iter().copied().filter(|&part| variables(part).iter().any(|inner| hidden.contains(inner)));
-    if let Some((part, options)) =
-        involved().filter_map(|part| Some((part, options(part)?))).min_by_key(|(_, options)| options.len())
+    let involved = hidden.iter().flat_map(|&variable| uses(variable)).unique();
+    if let Some((part, options)) = involved
+        .filter_map(|part| Some((part, options(part)?)))
+        .take(MOST_COMPARED)
+        .min_by_key(|(_, options)| options.len())
     {
         let others = Term::all(parts.iter().copied().filter(|&other| other != part));
         return Step::Split(options.into_iter().map(|option| others & option).collect());

@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::eliminate::{Step, eliminate};
 use super::simplify::{simplify, union, without_quantifiers};
@@ -14,6 +15,8 @@ const MOST_ALTERNATIVES: usize = 48;
 const MOST_CASES: usize = 400;
 /// Rewrites for each variable and case; naming quotients might go on for ever.
 const REWRITES: usize = 8;
+/// The occurrences of variables that one projection may look at, which bounds its time: it cannot be interrupted.
+const MOST_WORK: usize = 400_000;
 
 /// `∃ hidden. formula`, simplified.
 pub fn project(formula: Term, hidden: &[Term]) -> Term {
@@ -61,10 +64,10 @@ fn slice_cases(slice: Term, hidden: Vec<Term>, splits: usize) -> Vec<Term> {
     thread_local!(static KNOWN: RefCell<Known> = RefCell::default());
     let key = (slice, hidden, splits);
     KNOWN.with_borrow(|known| known.get(&key).cloned()).unwrap_or_else(|| {
-        let mut projection = Projection { splits, cases: vec![] };
+        let mut projection = Projection { splits, work: 0, cases: vec![] };
         if !projection.explore(slice, key.1.clone()) {
             // Half a split would only repeat the formula in every case.
-            projection = Projection { splits: 0, cases: vec![] };
+            projection = Projection { splits: 0, work: 0, cases: vec![] };
             projection.explore(slice, key.1.clone());
         }
         KNOWN.with_borrow_mut(|known| known.insert(key, projection.cases.clone()));
@@ -103,11 +106,12 @@ fn mentions_any(term: Term, hidden: &[Term]) -> bool {
 
 struct Projection {
     splits: usize,
+    work: usize,
     cases: Vec<Term>,
 }
 
 impl Projection {
-    /// Adds the cases of `formula`; false if more splits would have been of use.
+    /// Adds the cases of `formula`; false if more splits or work would have been of use.
     fn explore(&mut self, mut formula: Term, mut hidden: Vec<Term>) -> bool {
         let (mut rewrites, mut most, mut complete) = (0, hidden.len(), true);
         loop {
@@ -115,8 +119,14 @@ impl Projection {
             formula = unfold(formula, &mut hidden);
             (rewrites, most) = (rewrites + 1, most + hidden.len() - known);
             let parts = formula.conjuncts();
-            hidden.retain(|variable| parts.iter().any(|&part| variables(part).contains(variable)));
-            if hidden.is_empty() || rewrites > REWRITES * most {
+            let used: Vec<Term> = parts.iter().flat_map(|&part| variables(part).to_vec()).collect();
+            self.work += used.len();
+            let used = FxHashSet::from_iter(used);
+            hidden.retain(|variable| used.contains(variable));
+            if self.work > MOST_WORK && self.splits > 0 {
+                return false;
+            }
+            if hidden.is_empty() || rewrites > REWRITES * most || self.work > MOST_WORK {
                 break;
             }
             match eliminate(&parts, &mut hidden) {
@@ -175,7 +185,10 @@ fn unfold(formula: Term, hidden: &mut Vec<Term>) -> Term {
 
 /// Binds each of `hidden` around the parts that mention it, under a name that depends only on those parts.
 fn quantify(formula: Term, hidden: &[Term]) -> Term {
-    hidden.iter().fold(formula, |formula, &variable| {
+    // Those with few uses go first, so that quantifiers nest as little as they can.
+    let parts = formula.conjuncts();
+    let uses = |variable: &&Term| parts.iter().filter(|&&part| variables(part).contains(variable)).count();
+    hidden.iter().sorted_by_cached_key(uses).fold(formula, |formula, &variable| {
         let (inner, outer): (Vec<Term>, Vec<Term>) =
             formula.conjuncts().into_iter().partition(|&part| variables(part).contains(&variable));
         let standard = fresh("bound", variable.sort(), variable.bounds());

@@ -97,6 +97,7 @@ impl Space {
         let mut valuation = state.valuation(&self.system);
         let mut successors = vec![];
         for id in self.flow.transitions(&state.values) {
+            solver.budget().check()?;
             let transition = &self.system.transitions[id];
             let before = state.formula & valuation.apply(transition.guard);
             solver.spend(2 + state.values.len() / 8);
