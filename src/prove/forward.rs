@@ -4,10 +4,14 @@ use std::time::Duration;
 
 use super::{Board, Engine, MOST_CERTIFIED_STATES};
 use crate::budget::Stop;
-use crate::explore::symbolic::{Search, Space};
+use crate::explore::Purpose;
+use crate::explore::symbolic::{Ledger, Search, Space};
 
 /// Longer than for other methods, since none can stand in for this one.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Further turns that the search gets at once while it goes well.
+const BONUS: u64 = 4;
 
 #[derive(Default)]
 pub struct Forward(Option<Search>);
@@ -23,8 +27,17 @@ impl Engine for Forward {
                 solver,
             )?),
         };
-        let ended = search.advance(ledger, solver, until, &Ok);
+        let (began, open, width) = (solver.effort(), awaited(ledger), search.width());
+        let mut ended = search.advance(ledger, solver, until, &Ok);
+        // A search that is finding runs, or running out of states, is likely to be the quickest.
+        if ended == Ok(false) && (awaited(ledger) < open || search.width() < width) {
+            ended = search.advance(ledger, solver, until + BONUS * until.saturating_sub(began), &Ok);
+        }
         ledger.safe_depth = ledger.safe_depth.max(search.safe_depth());
         Ok(!ended? && (ledger.proof.is_none() || search.states().len() < MOST_CERTIFIED_STATES))
     }
+}
+
+fn awaited(ledger: &Ledger) -> usize {
+    ledger.open().into_iter().filter(|&target| ledger.purpose(target) != Purpose::Census).count()
 }

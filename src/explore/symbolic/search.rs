@@ -26,8 +26,9 @@ pub struct Search {
     pub space: Space,
     store: Store,
     parents: Vec<Option<(usize, TransitionId)>>,
-    /// The first state that is not yet expanded, and the first beyond its layer.
+    /// The first state that is not yet expanded, the first of its layer, and the first beyond that.
     next: usize,
+    layer_start: usize,
     layer_end: usize,
     depth: usize,
     safe_depth: Option<usize>,
@@ -44,7 +45,17 @@ pub type Unfold<'a> = &'a dyn Fn(Run) -> Result<Run, Stop>;
 impl Search {
     pub fn new(space: Space, ledger: &mut Ledger, solver: &Solver) -> Result<Search, Stop> {
         let (store, parents, doubted) = Default::default();
-        let mut search = Search { space, store, parents, next: 0, layer_end: 0, depth: 0, safe_depth: None, doubted };
+        let mut search = Search {
+            space,
+            store,
+            parents,
+            next: 0,
+            layer_start: 0,
+            layer_end: 0,
+            depth: 0,
+            safe_depth: None,
+            doubted,
+        };
         for state in search.space.initial(solver)? {
             let meetings = search.space.meetings(&state, false, ledger, solver)?;
             search.admit((None, state, meetings), 0, ledger, solver, &Ok)?;
@@ -56,10 +67,12 @@ impl Search {
 
     /// Goes on until the solver's effort is `until`, or the question needs no more. True once all states are seen.
     pub fn advance(&mut self, ledger: &mut Ledger, solver: &Solver, until: u64, unfold: Unfold) -> Result<bool, Stop> {
-        let mut layer_begins = self.next == 0;
         while self.next < self.layer_end {
-            let pause =
-                if ledger.is_satisfied() { layer_begins } else { solver.effort() >= until || ledger.open().is_empty() };
+            let pause = if ledger.is_satisfied() {
+                self.next == self.layer_start
+            } else {
+                solver.effort() >= until || ledger.open().is_empty()
+            };
             if pause {
                 return Ok(false);
             }
@@ -74,8 +87,8 @@ impl Search {
                 }
             }
             self.next = batch.end;
-            layer_begins = self.next == self.layer_end;
-            if layer_begins {
+            if self.next == self.layer_end {
+                self.layer_start = self.next;
                 (self.layer_end, self.depth) = (self.store.states.len(), self.depth + 1);
                 if self.doubted.is_empty() {
                     self.safe_depth = Some(self.depth);
@@ -92,6 +105,11 @@ impl Search {
     /// No run of up to this many steps meets an open target.
     pub fn safe_depth(&self) -> Option<usize> {
         self.safe_depth
+    }
+
+    /// The states that wait to be expanded.
+    pub fn width(&self) -> usize {
+        self.parents.len() - self.next
     }
 
     pub fn states(&self) -> &[State] {
