@@ -55,8 +55,10 @@ impl Control {
             groups[group[before[0]]].1.push(Firing { before: localize(&before), after: localize(&after) });
         }
         let mut lanes = Lanes::default();
-        for (members, firings) in
-            groups.iter().filter(|(members, _)| !members.is_empty()).sorted_by_key(|(members, _)| members[0])
+        for (members, firings) in groups
+            .iter()
+            .filter(|(_, firings)| firings.iter().any(|firing| !firing.after.is_empty()))
+            .sorted_by_key(|(members, _)| members[0])
         {
             lanes.add(members, firings);
         }
