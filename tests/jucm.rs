@@ -341,7 +341,7 @@ fn sloppy_files_load_with_a_warning_that_names_the_place() {
         ),
         ("map M\n path start:s stub:p end:e\n set p name=", "unnamed stub (id p) in map \"M\" has no plug-in"),
         ("var n\n map M\n path start:s end:e\n scenario one n=7 >s", "scenario \"one\" (id one) will fail"),
-("map M\n path start:s do:r", "responsibility \"r\" (id r) in map \"M\" has no way out"),
+        ("map M\n path start:s do:r", "responsibility \"r\" (id r) in map \"M\" has no way out"),
         ("map M\n path start:s do:r gone", "a connection out of responsibility \"r\" (id r) in map \"M\" is loose"),
         (
             "map M\n path start:s stub:p end:e\n bind p P\n map P\n path start:a do:r end:b",

@@ -17,7 +17,9 @@ use std::path::Path;
 
 pub(crate) use sheets::Sheet;
 pub use template::render_template;
+pub(crate) use text::xml;
 
+use crate::model::Names;
 use crate::suite::{Suite, Test};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
@@ -122,7 +124,7 @@ pub fn export(suite: &Suite, format: Format, layout: Layout) -> Result<Vec<File>
     let runs = |write: fn(&Suite, &[Test]) -> String| match layout {
         Layout::Together => whole(write(suite, &suite.tests).into()),
         Layout::FilePerTest => {
-            let mut names = text::Names::default();
+            let mut names = Names::caseless();
             let mut one =
                 |tests: &[Test]| file(&names.fresh(text::file_name(&tests[0].name)), write(suite, tests).into());
             suite.tests.chunks(1).map(&mut one).collect()

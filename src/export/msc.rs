@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::chart::{Arrow, Event, Fate, Lifelines};
-use super::text::{Names, identifier, one_line, put};
+use super::text::{identifier, one_line, put};
+use crate::model::Names;
 use crate::suite::{Suite, Test, plain};
 
 /// Z.120 reserves these in any case.
@@ -16,10 +17,10 @@ const KEYWORDS: &str = "action after all alt as before begin bottom call comment
 
 pub fn document(suite: &Suite, tests: &[Test]) -> String {
     let mut out = format!("mscdocument {};\n", name(&suite.model));
-    let mut charts = Names::default();
+    let mut charts = Names::caseless();
     for test in tests {
         let lifelines = Lifelines::of(suite, std::slice::from_ref(test));
-        let mut names = Names::default();
+        let mut names = Names::caseless();
         let instances = lifelines.names().map(|agent| names.fresh(name(agent))).collect_vec();
         let chart = charts.fresh(name(&test.name));
         put!(out, "\nmsc {chart}{};", original(&chart, &test.name));

@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
 /// Leaves room for a suffix and an extension within the usual limit of 255 bytes.
 const LONGEST_NAME: usize = 120;
@@ -17,26 +16,6 @@ macro_rules! put {
     }};
 }
 pub(super) use put;
-
-/// Hands out names that differ even where case is ignored.
-#[derive(Default)]
-pub struct Names {
-    /// For each name given, the last suffix tried on it.
-    taken: FxHashMap<String, usize>,
-}
-
-impl Names {
-    pub fn fresh(&mut self, wanted: String) -> String {
-        let key = wanted.to_lowercase();
-        let mut name = wanted.clone();
-        while self.taken.contains_key(&name.to_lowercase()) {
-            let suffix = self.taken.entry(key.clone()).and_modify(|suffix| *suffix += 1).or_default();
-            name = format!("{wanted}_{suffix}");
-        }
-        self.taken.insert(name.to_lowercase(), 1);
-        name
-    }
-}
 
 /// The stretches of characters that pass `keep`, joined by underscores.
 fn words(text: &str, keep: impl Fn(char) -> bool) -> String {

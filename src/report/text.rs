@@ -3,6 +3,8 @@
 use itertools::Itertools;
 use kurbo::{Point, Size};
 
+use crate::export::xml;
+
 const FONT_SIZE: f64 = 12.0;
 pub const LINE_HEIGHT: f64 = 14.0;
 /// From the top of a line to its baseline.
@@ -42,8 +44,8 @@ impl Block {
     pub fn svg(&self, top: Point, class: &str) -> String {
         let (x, y) = (top.x, top.y + ASCENT);
         let Some((first, rest)) = self.lines.split_first() else { return String::new() };
-        let rest = rest.iter().map(|line| format!(r#"<tspan x="{x:.0}" dy="{LINE_HEIGHT}">{}</tspan>"#, escape(line)));
-        format!(r#"<text class="{class}" x="{x:.0}" y="{y:.0}">{}{}</text>"#, escape(first), rest.format(""))
+        let rest = rest.iter().map(|line| format!(r#"<tspan x="{x:.0}" dy="{LINE_HEIGHT}">{}</tspan>"#, xml(line)));
+        format!(r#"<text class="{class}" x="{x:.0}" y="{y:.0}">{}{}</text>"#, xml(first), rest.format(""))
     }
 }
 
@@ -79,22 +81,4 @@ fn advance(character: char) -> f64 {
         _ => 1.1,
     };
     em * FONT_SIZE
-}
-
-/// Any text as the content of an XML or HTML element.
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '&' => escaped.push_str("&amp;"),
-            '\n' | '\t' => escaped.push(character),
-            '\r' => {}
-            // XML has no way to write these.
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push('\u{fffd}'),
-            _ => escaped.push(character),
-        }
-    }
-    escaped
 }

@@ -119,7 +119,7 @@ impl Store {
     pub fn grow(&mut self, spans: &[Range<u32>], far: bool, budget: &Budget) -> Result<(), Stop> {
         let admit = |bits: u32| match bits {
             ..=SMALL_SLOT_BITS => Ok(bits),
-            ..=MAX_SLOT_BITS => budget.admit_memory((4 << bits) - (4 << self.slot_bits)).map(|()| bits),
+            _ if bits <= MAX_SLOT_BITS => budget.admit_memory((4 << bits) - (4 << self.slot_bits)).map(|()| bits),
             _ => Err(Stop::States(self.claimed.load(Relaxed).into())),
         };
         let steps = if far || self.slot_bits + 2 <= SMALL_SLOT_BITS { 2 } else { 1 };

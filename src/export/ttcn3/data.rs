@@ -5,7 +5,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::string;
-use crate::export::text::{Names, identifier, put};
+use crate::export::text::{identifier, put};
+use crate::model::Names;
 use crate::suite::{DataType, Expression, Operator, Suite, Variable, plain};
 
 /// The variables of one test: by their names in the suite, each with its name here.
@@ -187,7 +188,7 @@ pub fn braces(parts: impl IntoIterator<Item = impl std::fmt::Display>) -> String
 }
 
 pub fn prefixed<'a>(prefix: &str, texts: impl Iterator<Item = &'a String>) -> Vec<String> {
-    let mut names = Names::default();
+    let mut names = Names::caseless();
     texts.map(|text| names.fresh(format!("{prefix}_{}", identifier(text)))).collect()
 }
 

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::document::{ComponentId, Document};
-use super::names::Names;
 use crate::import::{Imported, name};
+use crate::model::Names;
 use crate::model::Table;
 
 /// A component that lies deeper is declared at the top.
@@ -15,7 +15,7 @@ pub fn declare(doc: &Document, names: &mut Names, out: &mut Imported) -> Table<C
     let parents = parents(doc);
     let inside = parents.entries().map(|(component, &parent)| (parent, component)).into_group_map();
     let own: Table<ComponentId, String> =
-        doc.components.iter().map(|of| name(&names.fresh(&of.identity, "component"))).collect();
+        doc.components.iter().map(|of| name(&names.of(&of.identity, "component"))).collect();
     let mut paths = own.clone();
     // With `None` for the brace that closes a component.
     let mut pending = inside.get(&None).into_iter().flatten().rev().map(|&top| (Some(top), 0)).collect_vec();

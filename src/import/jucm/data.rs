@@ -5,9 +5,9 @@ use itertools::Itertools;
 
 use super::code::{self, Expr, Rule, Statement};
 use super::document::{Document, Sort, Text, VariableId};
-use super::names::Names;
 use crate::import::sequence::Sequence;
 use crate::import::{Imported, name};
+use crate::model::Names;
 use crate::model::Table;
 
 /// The most assignments that one responsibility may run, repetitions included.
@@ -57,7 +57,7 @@ impl<'d> Data<'d> {
         let (variables, declared) = Default::default();
         let mut data = Data { doc, variables, declared, types: vec![], names: Names::default(), guessing: false };
         for variable in doc.variables.iter() {
-            let (name, line) = (data.names.fresh(&variable.identity, "variable"), variable.identity.line);
+            let (name, line) = (data.names.of(&variable.identity, "variable"), variable.identity.line);
             let mut key = name.to_lowercase();
             if data.variables.contains_key(&variable.identity.name.trim().to_lowercase()) {
                 let twin = variable.identity.describe("variable");
@@ -68,9 +68,9 @@ impl<'d> Data<'d> {
         }
         data.infer(out);
         for item in doc.enumerations.iter().flat_map(|enumeration| &enumeration.items).unique() {
-            data.names.numbered(item.clone());
+            data.names.fresh(item.clone());
         }
-        data.types = doc.enumerations.iter().map(|of| name(&data.names.fresh(&of.identity, "enumeration"))).collect();
+        data.types = doc.enumerations.iter().map(|of| name(&data.names.of(&of.identity, "enumeration"))).collect();
         for (enumeration, ty) in doc.enumerations.iter().zip(&data.types).filter(|(of, _)| !of.items.is_empty()) {
             let items = enumeration.items.iter().map(|item| name(item)).join(", ");
             out.write(enumeration.identity.line, format!("type {ty} = enum {{ {items} }}"));
@@ -228,7 +228,7 @@ impl<'d> Data<'d> {
         if key == "true" || key == "false" {
             return Err(format!("`{word}` is no variable"));
         }
-        let fresh = || Variable { name: self.names.numbered(word.into()), sort, line: 1 };
+        let fresh = || Variable { name: self.names.fresh(word.into()), sort, line: 1 };
         Ok(name(&self.variables.entry(key).or_insert_with(fresh).name))
     }
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::names::Names;
+use crate::model::Names;
 use crate::model::{Table, ids};
 
 ids!(ComponentId, DutyId, FrameId, LinkId, MapId, NodeId, ScenarioId, VariableId);
@@ -277,7 +277,7 @@ impl Document {
     }
 
     pub fn add_node(&mut self, map: MapId, identity: Identity, kind: Kind) -> NodeId {
-        let key = self.maps[map].node_names.fresh(&identity, kind.noun());
+        let key = self.maps[map].node_names.of(&identity, kind.noun());
         let node = Node {
             identity,
             key,

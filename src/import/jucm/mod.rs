@@ -83,8 +83,8 @@ fn write(doc: &Document, out: &mut Imported) {
     }
     out.write(1, "");
     let protocols = protocols::declare(doc, &mut data, &agents, out);
-    let mut names = names::Names::default();
-    let maps = doc.maps.iter().map(|map| name(&names.fresh(&map.identity, "map"))).collect();
+    let mut names = crate::model::Names::default();
+    let maps = doc.maps.iter().map(|map| name(&names.of(&map.identity, "map"))).collect();
     let mut paths = paths::Paths { doc, data: &mut data, agents: &agents, protocols: &protocols, maps: &maps, out };
     doc.maps.ids().for_each(|map| paths.write(map));
     scenarios::write(doc, &mut data, &maps, out);

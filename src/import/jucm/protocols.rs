@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::data::Data;
 use super::document::*;
-use super::names::Names;
 use crate::import::{Imported, name};
+use crate::model::Names;
 use crate::model::Table;
 
 /// `[protocol name] [(parameters)] [by Agent] { clauses }`, or clauses after optional parameters.
@@ -44,7 +44,7 @@ pub fn declare(
         };
         let protocol = shared.entry((own, node.component, repetitions)).or_insert_with(|| {
             let protocol =
-                name(&names.fresh(&Identity { id: node.identity.id.clone(), ..identity.clone() }, node.kind.noun()));
+                name(&names.of(&Identity { id: node.identity.id.clone(), ..identity.clone() }, node.kind.noun()));
             let attached = doc
                 .protocol(id)
                 .and_then(|text| Some((ATTACHED.iter().find_map(|form| form.captures(&text.text))?, text.line)));

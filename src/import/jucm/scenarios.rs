@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::data::Data;
 use super::document::*;
-use super::names::Names;
 use crate::import::{Imported, name, quoted};
+use crate::model::Names;
 use crate::model::Table;
 
 /// One that starts nothing only serves to be included, and is not written.
@@ -18,7 +18,7 @@ pub fn write(doc: &Document, data: &mut Data, maps: &Table<MapId, String>, out: 
         if parts.iter().all(|part| part.starts.is_empty()) {
             continue;
         }
-        let key = names.fresh(identity, "scenario");
+        let key = names.of(identity, "scenario");
         let label = if key == identity.name { String::new() } else { format!(" @label({})", quoted(&identity.name)) };
         let place = |node: NodeId| format!("{}.{}", maps[doc.nodes[node].map], name(&doc.nodes[node].key));
         let mut clauses = vec![(identity.line, Ok("jucmnav".to_string()))];

@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::diagram::*;
 use super::scope::{Scope, call};
-use super::text::{Names, listed};
+use super::text::listed;
 use crate::import::{Imported, name};
+use crate::model::Names;
 
 /// The most messages that references may copy into one diagram.
 const MAX_COPIES: usize = 100_000;

@@ -6,32 +6,12 @@ use itertools::Itertools;
 
 use super::diagram::Line;
 use crate::import::{Imported, name};
-
-#[derive(Default)]
-pub struct Names {
-    /// With the last number that was tried after it.
-    taken: HashMap<String, usize>,
-}
+use crate::model::Names;
 
 impl Names {
-    pub fn reserve(&mut self, text: &str) {
-        self.taken.entry(text.to_string()).or_insert(1);
-    }
-
-    pub fn is_taken(&self, text: &str) -> bool {
-        self.taken.contains_key(text)
-    }
-
-    /// `wanted`, with a number after it if that is taken.
-    pub fn unique(&mut self, wanted: &str) -> String {
-        let mut text = wanted.to_string();
-        while self.is_taken(&text) {
-            let number = self.taken.get_mut(wanted).expect("it was the first to be tried");
-            *number += 1;
-            text = format!("{wanted} ({number})");
-        }
-        self.reserve(&text);
-        text
+    /// A label of a diagram, with a number in brackets after it if that is taken.
+    pub(super) fn unique(&mut self, wanted: &str) -> String {
+        self.numbered(wanted, |number| format!(" ({number})"))
     }
 }
 

@@ -7,9 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::describe::{plugged_maps, user_call};
 use super::labels::GAP;
 use super::{Label, Mark, Pose, Shape, Sheet, Subject};
+use crate::export::xml;
 use crate::model::{EdgeId, Guard, Look, MapId, Model, Node, NodeId, NodeKind, ProtocolId};
 use crate::report::picture::{Picture, path_data, rectangle};
-use crate::report::text::escape;
 
 /// A label further than this from what it names is tied to it by a line.
 const LEADER_DISTANCE: f64 = 22.0;
@@ -142,7 +142,7 @@ impl Sheet {
         if !maps.is_empty() {
             attributes += &format!(r#" data-opens="{maps}" tabindex="0" role="link""#);
         }
-        let tooltip = (!symbol.is_empty()).then(|| format!("<title>{}</title>", escape(&tooltip(model, node, status))));
+        let tooltip = (!symbol.is_empty()).then(|| format!("<title>{}</title>", xml(&tooltip(model, node, status))));
         moved(pose.at, &attributes, &(tooltip.unwrap_or_default() + &symbol))
     }
 }

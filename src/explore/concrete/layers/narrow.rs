@@ -57,7 +57,7 @@ impl Layers {
                 if expanded && !worker.writer.added.is_empty() {
                     *states += size(&worker.writer.added) as u64;
                     starts.push(spans.len() as u32);
-                    spans.extend(worker.writer.added.drain(..));
+                    spans.append(&mut worker.writer.added);
                 }
                 start = end;
             }

@@ -23,8 +23,9 @@ use super::diagram::*;
 use super::note::Note;
 use super::read::keyword;
 use super::scope::{Scope, content};
-use super::text::{Names, Paths, Protocol, Text, any_of, listed};
+use super::text::{Paths, Protocol, Text, any_of, listed};
 use crate::import::name;
+use crate::model::Names;
 
 /// Whether an attribute, by its full name, keeps track of a machine's states and is none that the user declared.
 pub fn is_bookkeeping(attribute: &str) -> bool {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::import::Imported;
 use crate::import::uml::diagram::*;
-use crate::import::uml::text::Names;
+use crate::model::Names;
 use crate::model::Table;
 
 pub const MAX_STATES: usize = 10_000;
