@@ -241,3 +241,9 @@ fn a_model_that_fails_has_no_certificate() {
         Err(Stop::Undecided("the model does not hold".into()))
     );
 }
+
+#[test]
+fn every_state_of_a_wide_finite_model_is_counted_when_asked_for() {
+    let text = looping("var n: int[0..29999] = 0 invariant natural: n != 40000", &["{ post n := (n + 1) % 30000 }"]);
+    assert_eq!(Mode::PLAIN.verify(&project(&text)).stats.states, 30_000);
+}

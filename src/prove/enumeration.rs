@@ -10,6 +10,8 @@ use crate::lower::System;
 /// Packed states that are granted for one unit of effort, if the search is likely to end and if it is not.
 const STATES_PER_EFFORT: [u64; 2] = [200, 2];
 
+/// Where every state is asked for, cells may have this many values, and the search still has the whole budget.
+const COUNTED_RANGE: i128 = 1 << 24;
 /// Past this many states the hope for an end fades, so that other methods are not starved.
 const GENEROUS_STATES: u64 = 20_000_000;
 
@@ -59,14 +61,16 @@ impl Slices {
 impl Engine for Enumeration {
     fn turn(&mut self, board: &mut Board, until: u64) -> Result<bool, Stop> {
         let (system, question, options) = (board.ledger.system, board.ledger.question, board.options);
-        let is_alone = is_small(system) || options.sample.is_some();
-        let effort = if is_alone { u64::MAX } else { until - board.solver.effort() };
-        if !self.0.is_due(effort) {
+        let is_counted = question.exhaustive && system.cells.iter().all(|cell| has_few_values(cell.var, COUNTED_RANGE));
+        let effort = until - board.solver.effort();
+        let outcome = if is_small(system) || is_counted || options.sample.is_some() {
+            concrete::search(system, question, options, board.budget).map(|answers| (answers, false))
+        } else if self.0.is_due(effort) {
+            self.0.search(system, question, options, board, effort)
+        } else {
             return Ok(true);
-        }
-        let Some((answers, cut)) = self.0.search(system, question, options, board, effort) else {
-            return Ok(false);
         };
+        let Some((answers, cut)) = outcome else { return Ok(false) };
         let ledger = &mut board.ledger;
         ledger.safe_depth = ledger.safe_depth.max(answers.safe_depth);
         if !cut {

@@ -119,6 +119,8 @@ impl Method {
 struct Board<'a> {
     ledger: Ledger<'a>,
     options: &'a Options,
+    /// The caller's, without the default time limit that the solver's has.
+    budget: &'a Budget,
     solver: Solver,
     samples: samples::Samples,
     /// Together they are inductive, so each holds in every reachable state.
@@ -193,12 +195,13 @@ fn constants(system: &System) -> Vec<Term> {
 }
 
 impl<'a> Board<'a> {
-    fn new(system: &'a System, question: &'a Question, options: &'a Options, budget: &Budget) -> Self {
+    fn new(system: &'a System, question: &'a Question, options: &'a Options, budget: &'a Budget) -> Self {
         let limit = (!is_small(system) && budget.time_left().is_none()).then_some(DEFAULT_TIME_LIMIT);
         let solver = Solver::new(&budget.slice(limit, None)).with_patience(PATIENCE);
         Board {
             ledger: Ledger::new(system, question),
             options,
+            budget,
             solver,
             samples: Default::default(),
             facts: constants(system),

@@ -89,8 +89,9 @@ pub enum Subject {
 impl<'a> Inquiry<'a> {
     pub fn new(project: &'a Project, options: &'a Options) -> Self {
         let hazards = project.hazards().into_iter().map(|(hazard, target)| {
+            // An overflow or a limit is no finding, but the verdict waits for it, as it does not for a census.
             let purpose =
-                if findings::subject(&project.model, hazard).is_some() { Purpose::Violation } else { Purpose::Census };
+                if findings::subject(&project.model, hazard).is_some() { Purpose::Violation } else { Purpose::Witness };
             (Subject::Hazard(hazard), (target, purpose))
         });
         let applications = project.applications();
