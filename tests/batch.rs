@@ -138,12 +138,15 @@ fn kill_twenty_times<T: PartialEq>(sandbox: &Sandbox, args: &[&str], progress: i
 fn a_batch_killed_twenty_times_ends_as_an_undisturbed_one() {
     let sandbox = with_manifest("model = 'body.ucm'\ndefine = { N = { from = 1, to = 30 }, Bad = [0, 7] }");
     let (_, undisturbed) = batch(&sandbox, &["-o", "calm"]);
-    let files = || fs::read_dir(sandbox.path("jobs.results/jobs")).map_or(0, Iterator::count);
-    kill_twenty_times(&sandbox, &["batch", "jobs.toml"], files);
+    let files = |ending: &str| {
+        let entries = fs::read_dir(sandbox.path("jobs.results/jobs")).into_iter().flatten();
+        entries.filter(|entry| entry.as_ref().unwrap().path().to_string_lossy().ends_with(ending)).count()
+    };
+    kill_twenty_times(&sandbox, &["batch", "jobs.toml"], || files(".json") / 2);
     let (due, disturbed) = batch(&sandbox, &[]);
     assert!(due < 60, "the killed runs did no job");
     assert_eq!(results(&disturbed), results(&undisturbed));
-    assert_eq!(files(), 2 * 60);
+    assert_eq!(files(""), 2 * 60);
 }
 
 fn without_time(mut report: Value) -> Value {

@@ -89,14 +89,17 @@ impl Flow {
 }
 
 pub struct Runner<'m> {
-    pub graph: Graph<'m>,
+    pub graph: &'m Graph<'m>,
     pub places: IndexSet<Place, FxBuildHasher>,
+    /// The most tokens that a way into an AND-join is taken to hold, and the ways where that left a case out.
+    most_waiting: i32,
+    pub capped: Vec<PlaceId>,
     events: usize,
 }
 
 impl<'m> Runner<'m> {
-    pub fn new(graph: Graph<'m>) -> Self {
-        Runner { graph, places: IndexSet::default(), events: 0 }
+    pub fn new(graph: &'m Graph<'m>, most_waiting: i32) -> Self {
+        Runner { graph, places: IndexSet::default(), most_waiting, capped: vec![], events: 0 }
     }
 
     pub fn id(&mut self, place: Place) -> PlaceId {
@@ -171,12 +174,15 @@ impl<'m> Runner<'m> {
             .collect();
         flow.eventful = true;
         // A join never stays complete, so it can fire only if this way in was empty.
-        let (mut fired, mut waiting) = match flow.change(own) {
-            1.. => (None, Some(flow)),
-            _ => {
-                let needs = others.iter().map(|&way| flow.marked(way)).collect();
-                flow.split(needs)
-            }
+        let beyond = others.iter().find(|&&way| 1 - flow.change(way) > self.most_waiting);
+        let (mut fired, mut waiting) = if flow.change(own) > 0 {
+            (None, Some(flow))
+        } else if let Some(&way) = beyond {
+            self.capped.push(way);
+            (None, Some(flow))
+        } else {
+            let needs = others.iter().map(|&way| flow.marked(way)).collect();
+            flow.split(needs)
         };
         if let Some(flow) = &mut fired {
             flow.empty.extend((flow.change(own) == 0).then_some(own));

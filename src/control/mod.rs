@@ -14,6 +14,9 @@ pub use lanes::Lanes;
 
 use crate::model::{Armed, Call, Diagnostic, EdgeId, Expr, MapId, Model, NodeId, NodeKind, Table, Value, ids};
 
+/// The most tokens or triggers that one place counts. A run that needs more is inconclusive.
+pub const MAX_TOKENS: i32 = 255;
+
 ids!(InstanceId, MoveId, PlaceId);
 
 #[derive(Clone, Debug, Default)]
@@ -123,7 +126,7 @@ impl Control {
         if !cycles.is_empty() {
             return Err(cycles);
         }
-        steps::unfold(graph).map_err(|error| vec![error])
+        steps::unfold(&graph).map_err(|error| vec![error])
     }
 
     /// Whether what the place holds may stay there for ever.

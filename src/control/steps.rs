@@ -5,7 +5,7 @@ use petgraph::Direction::Outgoing;
 
 use super::flow::{Flow, Runner};
 use super::graph::{Graph, Hop};
-use super::{Control, Holds, InstanceId, Move, Place, PlaceId, Test, Via};
+use super::{Control, Holds, InstanceId, MAX_TOKENS, Move, Place, PlaceId, Test, Via};
 use crate::model::{
     Armed, BinaryOp, Diagnostic, EdgeId, Expr, ExprKind, Guard, Id, NodeKind, Plugin, Selection, Table, Value, Wait,
 };
@@ -18,7 +18,19 @@ const MAX_FORKS: usize = 2000;
 type Flows = Result<Vec<Flow>, Diagnostic>;
 
 /// Every move from every place that tokens can reach, depth first, so that a path's places are neighbours.
-pub fn unfold(graph: Graph) -> Result<Control, Diagnostic> {
+///
+/// A join in a loop can fire once for each token that waits at it. The moves for one such token are all that
+/// is needed if they show that there are never two.
+pub fn unfold(graph: &Graph) -> Result<Control, Diagnostic> {
+    let (control, capped) = unfold_within(graph, 1)?;
+    if capped.is_empty() || !control.lanes().counted.iter().any(|place| capped.contains(place)) {
+        return Ok(control);
+    }
+    let first = control.start.changes.iter().map(|&(_, count)| count);
+    Ok(unfold_within(graph, first.fold(MAX_TOKENS, i32::max))?.0)
+}
+
+fn unfold_within(graph: &Graph, most_waiting: i32) -> Result<(Control, Vec<PlaceId>), Diagnostic> {
     let starts = graph.instances.entries().flat_map(|(instance, running)| {
         let armed = graph.map(instance).nodes.entries().filter(|(_, node)| match node.kind {
             NodeKind::Start { armed, .. } => armed == Armed::Always || armed == Armed::InRoot && running.is_root(),
@@ -27,7 +39,7 @@ pub fn unfold(graph: Graph) -> Result<Control, Diagnostic> {
         armed.map(move |(node, _)| Hop { instance, node, way: None })
     });
     let starts = starts.collect();
-    let mut runner = Runner::new(graph);
+    let mut runner = Runner::new(graph, most_waiting);
     let start = runner.run(Flow::first(), starts)?[0].passage();
     let marked = |changes: &[(PlaceId, i32)]| {
         changes.iter().rev().filter(|(_, change)| *change > 0).map(|(place, _)| *place).collect_vec()
@@ -54,7 +66,10 @@ pub fn unfold(graph: Graph) -> Result<Control, Diagnostic> {
         }
         pending.extend(moves.iter().skip(first).rev().flat_map(|step| marked(&step.passage.changes)));
     }
-    Ok(Control { instances: runner.graph.instances, places: runner.places.into_iter().collect(), start, moves })
+    Ok((
+        Control { instances: graph.instances.clone(), places: runner.places.into_iter().collect(), start, moves },
+        runner.capped,
+    ))
 }
 
 impl Runner<'_> {

@@ -5,12 +5,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::{Cell, Role, leaves};
-use crate::control::{Control, Holds, InstanceId, Need, PlaceId};
+use crate::control::{Control, Holds, InstanceId, MAX_TOKENS, Need, PlaceId};
 use crate::formula::{Bounds, CellId, Name, Sort, Term};
 use crate::model::{AttributeId, Id, Model, NodeId, Table};
-
-/// The most tokens or triggers that one place counts. A run that needs more is inconclusive.
-pub const MAX_TOKENS: i32 = 255;
 
 #[derive(Clone, Debug)]
 pub struct Cells {

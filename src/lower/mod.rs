@@ -12,7 +12,7 @@ mod system;
 mod transitions;
 mod values;
 
-pub use cells::{Cells, MAX_TOKENS};
+pub use cells::Cells;
 pub use hazards::{Hazard, Site};
 pub use system::*;
 

@@ -58,7 +58,7 @@ pub fn describe(project: &Project, hazard: Hazard) -> String {
         Hazard::Limit(at) => format!("a limit of the model ({})", model.limits[at].name),
         Hazard::Fault { kind: crate::lower::FaultKind::Overflow(place), .. } => {
             let node = project.control.node_at(model, place).title();
-            format!("more than {} tokens on {node}", crate::lower::MAX_TOKENS)
+            format!("more than {} tokens on {node}", crate::control::MAX_TOKENS)
         }
         Hazard::Fault { .. } | Hazard::Deadlock => "a finding".into(),
     }

@@ -18,9 +18,10 @@ pub use text::{summary, tell};
 pub use walk::{Misstep, Offer, Walk};
 
 use crate::budget::{Budget, Stop};
+use crate::control::MAX_TOKENS;
 use crate::explore::{self, Answer, Answers, Purpose, Question};
 use crate::formula::Term;
-use crate::lower::{FaultKind, Hazard, MAX_TOKENS, Project, Run, Site, System, Target};
+use crate::lower::{FaultKind, Hazard, Project, Run, Site, System, Target};
 use crate::model::{Diagnostic, Model, NodeKind, ProtocolId, Span};
 use crate::prove;
 use crate::trace::Detail;
