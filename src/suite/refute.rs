@@ -19,6 +19,8 @@ use crate::transformer::{parameters, project};
 /// The most conditions that one attempt tests for satisfiability.
 const MAX_TESTS: usize = 200;
 const MAX_STATES: usize = 50_000;
+/// A condition with more parts than this is no longer cheap to follow.
+const LARGEST_CONDITION: usize = 40;
 const FEW_WRITERS: usize = 2;
 
 pub struct Refuter<'a> {
@@ -108,6 +110,9 @@ impl<'a> Refuter<'a> {
                 }
                 let transition = &system.transitions[id];
                 let before = self.data_part(system.before(transition).apply(condition));
+                if Term::subterms([before]).len() > LARGEST_CONDITION {
+                    return false;
+                }
                 let guard = self.data_part(transition.guard).conjuncts();
                 let both = project(before & connected(&guard, &Term::variables([before])), &parameters(transition));
                 tests += usize::from(both != condition && !both.is_false());
