@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::cover::Spaces;
-use super::items::{protocol_of, requirements};
+use super::items::{Hit, protocol_of, requirements};
 use super::search::values::Chooser;
 use super::search::{Space, Walk};
 use super::tester::{Sides, Stage};
@@ -29,12 +29,19 @@ pub struct Given {
 /// A suite with one test for each run, in order and as it is. What they cover is listed as covered.
 pub fn from_runs(project: &Project, runs: Vec<Given>, options: &Options, budget: &Budget) -> Result<Suite, Error> {
     let chooser = Chooser::new(budget, options.seed);
-    let mut suite = assemble(&Spaces::new(Space::new(project, project.system.clone(), &chooser)), runs, options)?;
+    let mut suite =
+        assemble(&Spaces::new(Space::new(project, project.system.clone(), &chooser)), runs, &|_| vec![], options)?;
     suite.coverage.covered = suite.tests.iter().flat_map(|test| &test.covers).unique().cloned().collect();
     Ok(suite)
 }
 
-pub(super) fn assemble(spaces: &Spaces, runs: Vec<Given>, options: &Options) -> Result<Suite, Error> {
+/// `aims` gives the conditions on the data by which a run covers its items.
+pub(super) fn assemble(
+    spaces: &Spaces,
+    runs: Vec<Given>,
+    aims: &(dyn Fn(&Run) -> Vec<Hit> + Sync),
+    options: &Options,
+) -> Result<Suite, Error> {
     let project = spaces.open.project;
     let model = &project.model;
     // The runs are found, so they are written out even if the search has used up its time.
@@ -45,8 +52,8 @@ pub(super) fn assemble(spaces: &Spaces, runs: Vec<Given>, options: &Options) -> 
     let test = |printer: &mut Printer, Given { name, run, covers }: Given| {
         let trace = trace::replay(project, &run, options.detail, &chooser.budget);
         let trace = trace.map_err(|mismatch| Error::NoRun { name: name.clone(), reason: mismatch.to_string() })?;
-        let (inputs, read) = inputs::describe(&space, &run, &trace, printer);
-        let tester = stage.tester(&run);
+        let (inputs, read, decisive) = inputs::describe(&space, &run, &trace, &aims(&run), printer);
+        let tester = stage.tester(&run, decisive, &spaces.open.chooser.budget);
         let setup = read.into_iter().chain(tester.read).sorted().map(|attribute| &model.attributes[attribute].name);
         let protocols = run.steps.iter().filter_map(|step| protocol_of(project, step.transition));
         let test = Test {

@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 
 use super::cover::{Covering, Spaces};
 use super::guides::Guided;
-use super::items::{self, Item, tell_apart};
+use super::items::{self, Hit, Item, tell_apart};
 use super::paths::{self, Causality};
 use super::plan::{Candidate, Planner};
 use super::search::values::{Chooser, Refusal};
-use super::search::{Space, Walk, mix};
+use super::search::{Space, Walk, cells_of, mix};
 use super::{Changes, Coverage, Criterion, Error, Given, Options, Suite, Verdict, assemble, inputs, replay, select};
 use crate::budget::Budget;
 use crate::lower::{Hazard, Project, Run, TransitionId};
@@ -109,7 +109,15 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
         covers: test.covers.iter().sorted().map(|&item| items[item].name.clone()).collect(),
         run: test.run,
     };
-    let mut suite = assemble::assemble(&spaces, tests.into_iter().zip(names).map(given).collect(), options)?;
+    let aims = |run: &Run| {
+        let on_data = |hit: &Hit| {
+            let cells = cells_of([hit.way.condition]);
+            !hit.way.condition.is_true() && cells.iter().all(|cell| (cell.0 as usize) < project.system.cells.len())
+        };
+        let hits = planner.watch.hits(&spaces.open, &mut Walk::along(&spaces.open.system, run), 0);
+        hits.into_iter().filter(on_data).unique_by(|hit| hit.item).collect()
+    };
+    let mut suite = assemble::assemble(&spaces, tests.into_iter().zip(names).map(given).collect(), &aims, options)?;
     (suite.criteria, suite.coverage) = (criteria.into_iter().map(Criterion::name).collect(), coverage);
     (suite.changes, suite.shard) = (changes, options.shard);
     Ok(suite)

@@ -1,5 +1,7 @@
 //! A run as a symbolic trace: what its choices must satisfy, and other values for them.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -25,6 +27,8 @@ struct Unfolded {
     constraints: Vec<Term>,
     /// The terms that steps evaluate, guards included.
     read: Vec<Term>,
+    /// The conditions of the items that the run meets.
+    aims: Vec<Term>,
 }
 
 struct Choice {
@@ -37,7 +41,7 @@ struct Choice {
 }
 
 fn unfold(space: &Space, system: &System, run: &Run, hits: &[Hit]) -> Unfolded {
-    let mut all = Unfolded { choices: vec![], constraints: vec![], read: vec![] };
+    let mut all = Unfolded { choices: vec![], constraints: vec![], read: vec![], aims: vec![] };
     let mut choose = |variable, value, step, slot| {
         let symbol = symbol(variable, all.choices.len() as u64);
         all.choices.push(Choice { symbol, value, step, slot });
@@ -58,8 +62,10 @@ fn unfold(space: &Space, system: &System, run: &Run, hits: &[Hit]) -> Unfolded {
             .map(|(slot, (param, &value))| choose(param.var, value, Some(position), slot))
             .collect_vec();
         let point = Point { cells: &state, params: &params };
-        needed
-            .extend(hits.peeking_take_while(|hit| hit.position == position).map(|hit| point.value(hit.way.condition)));
+        for hit in hits.peeking_take_while(|hit| hit.position == position) {
+            needed.push(point.value(hit.way.condition));
+            all.aims.extend(needed.last());
+        }
         let Some(step) = step else { break };
         let transition = &system.transitions[step.transition];
         needed.push(point.value(transition.guard));
@@ -125,11 +131,20 @@ pub fn revalue(spaces: &Spaces, watch: &Watch, run: &Run, data: Data) -> Run {
     run
 }
 
-/// The inputs of a run, and the attributes whose initial values it reads. Each constraint is told once, with the
+/// The inputs of a run that meets `hits`, the attributes whose initial values it reads, and the steps from the first
+/// choice that the hits depend on to the last of them. Each constraint is told once, with the
 /// last choice that it names; earlier parameters go by their name and step, as `units_2`.
-pub fn describe(space: &Space, run: &Run, trace: &Trace, printer: &mut Printer) -> (Vec<Input>, Vec<AttributeId>) {
+pub fn describe(
+    space: &Space,
+    run: &Run,
+    trace: &Trace,
+    hits: &[Hit],
+    printer: &mut Printer,
+) -> (Vec<Input>, Vec<AttributeId>, Range<usize>) {
     let Project { model, system, .. } = space.project;
-    let Unfolded { choices, constraints, read } = unfold(space, system, run, &[]);
+    let Unfolded { choices, constraints, read, aims } = unfold(space, system, run, hits);
+    let first = Term::variables(aims).into_iter().filter_map(|symbol| choices[number(symbol)?].step).min();
+    let decisive = first.zip(hits.last()).map_or(0..0, |(first, last)| first..last.position + 1);
     let attribute = |choice: &Choice| match system.cells[CellId::new(choice.slot)].role {
         Role::Data(attribute, _) => attribute,
         _ => unreachable!("only attributes start with any value"),
@@ -191,5 +206,5 @@ pub fn describe(space: &Space, run: &Run, trace: &Trace, printer: &mut Printer) 
             step.map_or_else(|| setup.contains(&attribute(group[0])), |step| trace.steps[step].protocol.is_some());
         inputs.extend(is_shown.then_some(Input { step, name, value, constraint }));
     }
-    (inputs, setup)
+    (inputs, setup, decisive)
 }

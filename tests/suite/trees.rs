@@ -72,6 +72,16 @@ fn a_chosen_value_is_checked_captured_and_used() {
 }
 
 #[test]
+fn a_value_that_misses_the_goal_is_inconclusive() {
+    let text = "actor U  component S  var left: int[0..9] = 6  goal broke: left == 0
+        map M { start s -> do charge(p: int[1..6]) { S -> U: Price(p) post left := left - p } -> end e }";
+    let suite = checked(&project(text), &covering(&[Criterion::Goals]));
+    let answers = &aimed(&suite, &suite.tests[0])[0];
+    assert!(answers.starts_with("Price(6) | Price(?") && answers.ends_with("(inconclusive)"), "{answers}");
+    assert!(suite.tests[0].inputs[0].constraint.contains("p == 6"));
+}
+
+#[test]
 fn the_tested_side_can_be_chosen() {
     assert_eq!(only_tree(SHOP, &["Store"]), ["send Fetch()", "Goods()", "silence", "Pass"]);
 }

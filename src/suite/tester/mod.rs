@@ -11,6 +11,7 @@ mod situation;
 mod stage;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
 use indexmap::IndexSet;
@@ -23,6 +24,7 @@ pub use stage::{Observer, Signal, Stage};
 
 use super::search::{Point, Walk};
 use super::{Answer, Node, Pattern, Signature, Stimulus, Variable, Wait};
+use crate::budget::Budget;
 use crate::formula::{CellId, Term};
 use crate::lower::{Role, Run};
 use crate::model::{AttributeId, Id};
@@ -38,6 +40,10 @@ const MAX_DETOURS: usize = 2;
 const MAX_LISTED: usize = 8;
 /// With more ways for the next message to come about, the tester stops weighing them.
 const MAX_OUTPUTS: usize = 300;
+/// Likewise, with more parts in their constraints.
+const MAX_PARTS: usize = 200;
+/// The fuel that a test keeps once the time or memory of the run has ended.
+const SPARE_FUEL: usize = 500;
 /// A tree has at most so many nodes off its trace for each on it, and this many more.
 const SIDE_NODES: (usize, usize) = (4, 200);
 
@@ -78,7 +84,10 @@ struct Knowledge {
 
 struct Builder<'a> {
     explorer: Explorer<'a>,
+    budget: &'a Budget,
     agenda: Vec<Event>,
+    /// The messages of the agenda whose very values the aim depends on.
+    exact: FxHashSet<Signal>,
     /// The number of inputs before each event.
     sent: Vec<usize>,
     captures: Captures,
@@ -90,11 +99,13 @@ struct Builder<'a> {
 }
 
 impl Stage<'_> {
-    pub fn tester(&self, run: &Run) -> Tester {
+    /// What the system sends in the `decisive` steps must be as in the run for the test to pass. Once `budget` has
+    /// ended, little more is worked out.
+    pub fn tester(&self, run: &Run, decisive: Range<usize>, budget: &Budget) -> Tester {
         if self.lanes().is_empty() {
             return Tester { tree: vec![Node::Pass], variables: vec![], messages: vec![], read: vec![] };
         }
-        let mut builder = Builder::new(self, run);
+        let mut builder = Builder::new(self, run, decisive, budget);
         let situations = vec![Situation::new(run.initial.clone(), Term::bool(true), 0)];
         builder.reach(Knowledge { situations, undefined: false, head: 0, early: vec![], detours: 0, unsettled: false });
         let (tree, captured) = graph::pruned(builder.build(), FIRST, ASTRAY);
@@ -112,7 +123,8 @@ impl Stage<'_> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(stage: &'a Stage<'a>, run: &Run) -> Self {
+    fn new(stage: &'a Stage<'a>, run: &Run, decisive: Range<usize>, budget: &'a Budget) -> Self {
+        let mut exact = FxHashSet::default();
         let (mut walk, mut agenda, mut own_steps) =
             (Walk::new(&stage.space.system, &run.initial), vec![], vec![vec![]]);
         for step in &run.steps {
@@ -133,7 +145,9 @@ impl<'a> Builder<'a> {
             {
                 let args = signal.args.iter().map(|arg| arg.iter().map(|&leaf| settled(leaf)).collect()).collect();
                 own_steps.extend(signal.route.is_input.then(Vec::new));
-                agenda.push(Event::Signal(Signal { args, ..signal.clone() }));
+                let signal = Signal { args, ..signal.clone() };
+                exact.extend(decisive.contains(&walk.len()).then(|| signal.clone()));
+                agenda.push(Event::Signal(signal));
             }
             walk.push(step.clone());
         }
@@ -153,6 +167,8 @@ impl<'a> Builder<'a> {
                 sending: None,
             },
             sent: [0].into_iter().chain(inputs).collect(),
+            budget,
+            exact,
             agenda,
             captures: Captures::default(),
             typical: vec![],
@@ -202,7 +218,7 @@ impl<'a> Builder<'a> {
         let mut situations = knowledge.situations.clone();
         situations.iter_mut().filter(|it| !it.late).for_each(|it| it.credit += millis.saturating_sub(1));
         let outlook = self.explorer.outlook(&situations, self.sent[knowledge.head], input.is_none() && millis == 0);
-        let outlook = outlook.filter(|it| !situations.is_empty() && it.outputs.len() <= MAX_OUTPUTS);
+        let outlook = outlook.filter(|it| !situations.is_empty() && self.affords(it));
         knowledge.undefined |= outlook.as_ref().is_some_and(|it| it.undefined);
         let node = match (outlook, input) {
             (Some(outlook), Some(input)) => self.send(&knowledge, &input, Some(&outlook)),
@@ -210,6 +226,17 @@ impl<'a> Builder<'a> {
             (None, _) => None,
         };
         node.or_else(|| on_trace.then(|| self.blindly(knowledge, millis)).flatten())
+    }
+
+    /// Pays for turning the outputs into answers, if that is cheap enough.
+    fn affords(&mut self, outlook: &Outlook) -> bool {
+        let parts = Term::subterms(outlook.outputs.iter().map(|(_, situation)| situation.constraint)).len();
+        let (outputs, fuel) = (outlook.outputs.len(), &mut self.explorer.fuel);
+        *fuel = fuel.saturating_sub(outputs * (1 + parts / 4));
+        if self.budget.check().is_err() {
+            *fuel = SPARE_FUEL.min(*fuel);
+        }
+        outputs <= MAX_OUTPUTS && parts <= MAX_PARTS && *fuel > 0
     }
 
     fn send(&mut self, knowledge: &Knowledge, aimed: &Signal, outlook: Option<&Outlook>) -> Option<Node> {
@@ -299,7 +326,15 @@ impl<'a> Builder<'a> {
             if same.is_empty() {
                 continue;
             }
-            rest.retain(|output| !same.contains(output));
+            let narrowed = |(signal, situation): &&(Signal, Situation)| {
+                let constraint = situation.constraint & carries(signal, &aimed.args);
+                (aimed.clone(), Situation { constraint, ..situation.clone() })
+            };
+            let exact = same.iter().filter(|_| self.exact.contains(&aimed)).map(narrowed).collect_vec();
+            rest.retain(|output| !same.contains(output) || (!exact.is_empty() && output.0.args != aimed.args));
+            if !exact.is_empty() {
+                same = exact.iter().collect();
+            }
             let (mut answer, args, situations) =
                 self.answer(&same, &by_route(&aimed), &(event + 1).to_string(), &known);
             if event == knowledge.head {
