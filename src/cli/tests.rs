@@ -140,6 +140,13 @@ fn summary(suite: &Suite) -> String {
             let _ = writeln!(text, "{label}: {item}{reason}");
         }
     }
+    let is_lenient = |node: &suite::Node| matches!(node, suite::Node::Wait(wait) if wait.otherwise.is_some());
+    let lenient = suite.tests.iter().filter(|test| test.tree.iter().any(is_lenient)).count();
+    if lenient > 0 {
+        text += &format!(
+            "note: in {lenient} of the tests, from some point on, an unexpected message is inconclusive and does not fail\n"
+        );
+    }
     if let Some(changes) = &suite.changes {
         changes.broken.iter().for_each(|broken| text += &format!("broken: {broken}\n"));
         let (kept, broken, added) = (changes.kept.len(), changes.broken.len(), changes.added.len());

@@ -115,7 +115,13 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
             !hit.way.condition.is_true() && cells.iter().all(|cell| (cell.0 as usize) < project.system.cells.len())
         };
         let hits = planner.watch.hits(&spaces.open, &mut Walk::along(&spaces.open.system, run), 0);
-        hits.into_iter().filter(on_data).unique_by(|hit| hit.item).collect()
+        let guided = wholes.guides.iter().flat_map(|(_, guided)| guided.hits(run));
+        hits.into_iter()
+            .unique_by(|hit| hit.item)
+            .chain(guided)
+            .filter(on_data)
+            .sorted_by_key(|hit| hit.position)
+            .collect()
     };
     let mut suite = assemble::assemble(&spaces, tests.into_iter().zip(names).map(given).collect(), &aims, options)?;
     (suite.criteria, suite.coverage) = (criteria.into_iter().map(Criterion::name).collect(), coverage);

@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use super::items::{monitor, move_of};
+use super::items::{Hit, Item, Watch, monitor, move_of};
 use super::search::values::Chooser;
 use super::search::{Effort, Point, Space, Walk};
 use super::{Verdict, exhaust, safety};
@@ -39,6 +39,13 @@ impl<'p> Guided<'p> {
 
     pub fn is_followed_by(&self, run: &Run) -> bool {
         self.space.follow(run).is_some_and(|walk| self.progress(&walk) == self.passed.len())
+    }
+
+    /// Where `run` meets the waypoints, if it follows the guide.
+    pub fn hits(&self, run: &Run) -> Vec<Hit> {
+        let Some(mut walk) = self.space.follow(run).filter(|_| self.is_followed_by(run)) else { return vec![] };
+        let ways = self.guide.waypoints.iter().flat_map(|(waypoint, _)| ways(self.space.project, waypoint)).collect();
+        Watch::new(&self.space, &[Item { name: String::new(), ways }]).hits(&self.space, &mut walk, 0)
     }
 
     fn progress(&self, walk: &Walk) -> usize {

@@ -130,7 +130,12 @@ pub fn replay_log(project: &Project, log: &[Logged], sut: &[String], budget: &Bu
         let after = after.filter(|(fits, situation)| chooser.possible(situation.constraint & *fits));
         situations = after.map(|(fits, situation)| situation.clone().given(fits)).unique().collect();
         if situations.is_empty() {
-            let allowed = outputs.iter().map(|(signal, _)| shown(signal)).unique().take(MAX_NAMED).join(", or ");
+            let allowed = outputs
+                .iter()
+                .map(|(signal, situation)| shown(signal, situation))
+                .unique()
+                .take(MAX_NAMED)
+                .join(", or ");
             let args = logged.args.iter().map(|args| format!("({})", args.iter().map(plain).join(", "))).join("");
             let instead = if allowed.is_empty() { "no message".into() } else { allowed };
             let reason = format!(
@@ -159,7 +164,9 @@ fn fits(logged: &Logged, signal: &Signal) -> Term {
 }
 
 /// With `_` for a value that is not yet determined.
-fn shown(signal: &Signal) -> String {
+fn shown(signal: &Signal, situation: &Situation) -> String {
+    let settled = Situation { script: vec![(signal.clone(), vec![])], ..situation.clone() }.given(Term::bool(true));
+    let (signal, _) = &settled.script[0];
     let value = |(ty, own): (&Type, &Vec<Term>)| {
         if own.iter().all(|it| it.is_ground()) { ty.show(&leaves::decode(ty, own)) } else { "_".into() }
     };

@@ -15,6 +15,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::atomic::Ordering::Relaxed;
 
+use dashu_base::BitTest;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -33,6 +34,8 @@ use crate::transformer::project;
 
 /// The most states of one search, however well it is doing.
 const MAX_NODES: usize = 400_000;
+/// The search goes no further from a state with a longer number.
+const MAX_BITS: usize = 4096;
 /// Values beyond this are all alike when it comes to what is new.
 const LARGEST_NOVELTY: i128 = 64;
 /// A state with more successors than this uses up more patience.
@@ -325,7 +328,9 @@ impl<'a, 's> Search<'a, 's> {
         self.nodes.push(Node { parent, depth, revision, step: Some(step), expanded: false });
         self.enter(node);
         self.tried += 1;
-        let distance = self.seen.insert(self.key()).then(|| self.distance()).flatten();
+        let mut numbers = self.walk.writes(self.walk.len() - 1).iter().filter_map(|write| write.new.as_number());
+        let is_vast = numbers.any(|it| it.numerator().bit_len().max(it.denominator().bit_len()) > MAX_BITS);
+        let distance = (!is_vast && self.seen.insert(self.key())).then(|| self.distance()).flatten();
         if let Some(distance) = distance {
             let atoms = self.walk.writes(self.walk.len() - 1).iter().map(|write| {
                 let value = write.new.as_int().unwrap_or(0);
