@@ -143,7 +143,7 @@ impl<'p> Linter<'p> {
         let (project, suspicions) = (self.project, std::mem::take(&mut self.suspicions));
         let targets = suspicions.values().map(|suspicion| (Target::Any(suspicion.ways.clone()), Purpose::Witness));
         let question = Question {
-            targets: targets.chain([(project.blind_spots(), Purpose::Census)]).collect(),
+            targets: targets.chain([(project.blind_spots(), Purpose::Witness)]).collect(),
             ..Question::default()
         };
         let mut answers = vec![];

@@ -108,7 +108,7 @@ fn reach(project: &Project, subject: Subject, options: &explore::Options, budget
         Subject::Goal(goal) => Target::state(project.condition(&project.model.goals[goal].condition, Scope::Global)),
     };
     // As a violation, the target ends the search as soon as it is met.
-    let targets = vec![(target, Purpose::Violation), (project.blind_spots(), Purpose::Census)];
+    let targets = vec![(target, Purpose::Violation), (project.blind_spots(), Purpose::Witness)];
     let question = Question { targets, first_violation: true, exhaustive: false };
     match &prove::decide(&project.system, &question, options, budget).each[..] {
         [Answer::Unreachable, blind] if *blind != Answer::Unreachable || !project.model.unsupported.is_empty() => {
@@ -220,7 +220,7 @@ impl Sieve<'_> {
     fn conjuncts(&mut self, condition: &mut Expr, role: &str) {
         let (model, span) = (self.model, condition.span);
         let kept =
-            condition.conjuncts().into_iter().filter(|part| self.keeps(role, model.show(part), part.span)).cloned();
+            condition.conjuncts().into_iter().filter(|part| self.keeps(role, written(model, part), part.span)).cloned();
         *condition = kept.reduce(|a, b| formula(ExprKind::Binary(BinaryOp::And, a, b), span)).unwrap_or(truth(span));
     }
 
@@ -236,11 +236,23 @@ impl Sieve<'_> {
             }
         };
         let span = mention.span;
-        let is_generated = mention
-            .any(&mut |part| matches!(*part.kind, ExprKind::Attribute(id) if self.model.attributes[id].generated));
-        if !is_generated && !self.keeps(role, text, span) {
+        if !is_generated(self.model, &mention) && !self.keeps(role, text, span) {
             *effect = Effect::Formula(formula(ExprKind::Binary(BinaryOp::Or, truth(span), mention), span));
         }
+    }
+}
+
+/// Whether it is part of what a channel, timer or stub was expanded to.
+fn is_generated(model: &Model, expr: &Expr) -> bool {
+    expr.any(&mut |part| matches!(*part.kind, ExprKind::Attribute(id) if model.attributes[id].generated))
+}
+
+/// A condition as its author would know it: `expire T`, not the test of a hidden attribute.
+fn written(model: &Model, condition: &Expr) -> String {
+    if is_generated(model, condition) {
+        model.sources.text(condition.span).split_whitespace().join(" ")
+    } else {
+        model.show(condition)
     }
 }
 
@@ -265,7 +277,7 @@ impl fmt::Display for Explanation {
             (_, Some(reason)) => writeln!(f, "{} is {}: {reason}", self.name, self.status),
             _ => {
                 let claim = if self.minimal { "and each is needed for that" } else { "though fewer may do" };
-                writeln!(f, "{} is unreachable. These conditions conflict, {claim}:", self.name)?;
+                writeln!(f, "{} is unreachable. These conditions rule it out, {claim}:", self.name)?;
                 self.conflict
                     .iter()
                     .try_for_each(|Condition { role, text, location }| writeln!(f, "  {text}    {role} ({location})"))

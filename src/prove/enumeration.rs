@@ -39,10 +39,12 @@ impl Slices {
         board: &mut Board,
         effort: u64,
     ) -> Option<(Answers, bool)> {
-        let likely_ends = system.cells.iter().all(|cell| {
-            has_few_values(cell.var, SMALL_RANGE) || board.samples.is_modest(board.ledger.system, cell.var)
+        // The first search comes before any random walk, and goes by the types: timers are wide, yet finite.
+        let likely_ends = system.cells.iter().all(|cell| match self.effort {
+            0 => has_few_values(cell.var, i128::MAX),
+            _ => has_few_values(cell.var, SMALL_RANGE) || board.samples.is_modest(board.ledger.system, cell.var),
         });
-        let rate = STATES_PER_EFFORT[usize::from(!likely_ends || self.effort == 0)];
+        let rate = STATES_PER_EFFORT[usize::from(!likely_ends)];
         self.effort = effort;
         let (budget, room) = (
             board.solver.budget(),

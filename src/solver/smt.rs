@@ -9,7 +9,7 @@ use z3::{Context, SatResult};
 use super::Solver;
 use super::translate::Translator;
 use crate::budget::Stop;
-use crate::formula::{Op, Term};
+use crate::formula::{Op, Sort, Term};
 
 pub const FRESH_EFFORT: usize = 10_000;
 const INCREMENTAL_EFFORT: usize = 400;
@@ -74,13 +74,14 @@ pub fn obstacle(formulas: &[Term]) -> Option<&'static str> {
             && term.args()[1].as_number().is_none()
             && super::selector(*term).is_none()
     };
-    let any = |wanted: fn(&Op) -> bool| inside.iter().any(|term| wanted(term.op()));
+    let unbounded = |variable: Term| variable.sort() != Sort::Bool && variable.bounds().finite().is_none();
     if inside.iter().any(non_linear) {
         Some("non-linear arithmetic")
-    } else if any(|op| matches!(op, Op::Shift(_))) {
+    } else if inside.iter().any(|term| matches!(term.op(), Op::Shift(_))) {
         Some("an unbounded list")
     } else {
-        any(|op| *op == Op::Forall).then_some("a quantifier over an unbounded type")
+        let quantifies = inside.iter().any(|term| *term.op() == Op::Forall && unbounded(term.args()[0]));
+        quantifies.then_some("a quantifier over an unbounded type")
     }
 }
 

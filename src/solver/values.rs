@@ -104,7 +104,9 @@ impl Solver {
         }
         let value = smt::check(self, &[formula], &[variable])?.and_then(|values| values[0]);
         value.filter(|value| value.is_ground() && *value.op() != Op::Wrap).ok_or_else(|| {
-            Stop::Undecided("the solver's values, such as an irrational number, cannot be written down".into())
+            Stop::Undecided(
+                "the solver's value, such as an irrational number or an endless table, cannot be written down".into(),
+            )
         })
     }
 
