@@ -126,7 +126,10 @@ fn moves(checker: &Checker, play: &Play, time: u64) -> (Vec<Play>, bool, bool) {
         }
         let Step { messages, by, changes, .. } = checker.describe(&play.state, &event, after);
         let chooses = checker.moves_at(taken.from).len() > 1;
-        next.presumed |= chooses && by.as_deref() == Some("User") && messages.is_empty() && changes.is_empty();
+        let is_testers = by.as_deref() == Some("User") && messages.is_empty() && changes.is_empty();
+        next.presumed |= chooses && is_testers;
+        // The tester's own `may` step is not the system's to withhold.
+        due |= is_testers && !play.inputs.is_empty();
         let mut sent = messages.into_iter().filter(|it| matches!(it.delivery, Delivery::Instant | Delivery::Sent));
         let possible = sent.all(|it| {
             let (from_user, to_user) = (it.from.starts_with("User"), it.to.starts_with("User"));

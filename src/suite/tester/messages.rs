@@ -86,9 +86,10 @@ impl Builder<'_> {
         };
         let constraint = self.captures.weaken(simplify(Term::any(outputs.iter().map(explains))));
         let needless = !self.explorer.possible(Term::all(known.iter().copied()) & !constraint);
+        // The situations do not keep the constraint, or each answer's would be twice as long as the last.
         let after = all.iter().filter_map(|(signal, situation)| {
-            let fits = carries(signal, &args) & constraint;
-            self.explorer.possible(situation.constraint & fits).then(|| situation.clone().given(fits))
+            let fits = carries(signal, &args);
+            self.explorer.possible(situation.constraint & fits & constraint).then(|| situation.clone().given(fits))
         });
         let situations = after.unique().collect();
         let answer = Answer {
