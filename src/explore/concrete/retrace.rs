@@ -36,7 +36,7 @@ pub fn paths(witnesses: &[&Witness], layers: &Layers, kernels: &Kernels) -> Vec<
         let scan = |scanner: &mut Scanner, span: &std::ops::Range<u32>| {
             scanner.parents(span.clone(), &children, layers, kernels)
         };
-        let found: Vec<(usize, Vec<u64>)> = match layers.layer(depth) {
+        let found: Vec<(usize, Vec<u64>)> = match &layers.history.layer(depth)[..] {
             [only] => scan(&mut scanner, only),
             spans => spans.par_iter().map_init(Scanner::default, scan).flatten().collect(),
         };

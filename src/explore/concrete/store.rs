@@ -21,6 +21,8 @@ const MAX_SLOT_BITS: u32 = 31;
 const SMALL_SLOT_BITS: u32 = 21;
 /// The size of a thread's cache of recent states grows with the table, up to about a core's own cache.
 const RECENT_WORDS: usize = 1 << 17;
+/// The part of that cache for look-ups that each wait for the last, and so must hit the fastest memory.
+const NEAR_LINES: usize = 1 << 10;
 
 pub struct Store {
     pub words: usize,
@@ -291,10 +293,10 @@ impl<const WORDS: usize> View<'_, WORDS> {
 }
 
 impl Writer {
-    /// Whether this thread saw the state lately. If not, it must be added.
+    /// Whether this thread saw the state a moment ago. If not, it must be added.
     #[inline]
     pub fn has_seen(&mut self, state: &[u64], hash: u64) -> bool {
-        replaces_itself(&mut self.recent, self.line_mask, state, hash)
+        replaces_itself(&mut self.recent, self.line_mask & (NEAR_LINES - 1), state, hash)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The breadth-first search: one layer at a time, its states shared out among the threads.
 
+mod history;
 mod narrow;
 
 use std::ops::Range;
@@ -25,15 +26,12 @@ pub struct Kernels {
 
 pub struct Layers {
     pub store: Store,
-    /// All states, layer after layer.
-    spans: Vec<Range<u32>>,
-    /// Where in `spans` each layer starts. The last is the one to expand.
-    starts: Vec<u32>,
-    /// What is left of it.
+    /// Its last layer is the one to expand.
+    pub history: history::History,
+    /// What is left of that.
     todo: Vec<Range<u32>>,
     workers: Vec<Worker>,
     ahead: narrow::Ahead,
-    pub states: u64,
 }
 
 #[derive(Default)]
@@ -96,7 +94,7 @@ impl Kernels {
 }
 
 /// The number of states in some spans.
-pub fn size(spans: &[Range<u32>]) -> usize {
+fn size(spans: &[Range<u32>]) -> usize {
     spans.iter().map(Range::len).sum()
 }
 
@@ -105,15 +103,7 @@ impl Layers {
         let (program, threads) = (&kernels.successors.program, rayon::current_num_threads());
         let store = Store::new(program.words, threads, BATCH + program.most_events + narrow::MAX_LAYER)?;
         let workers = (0..threads).map(|_| Worker::default()).collect();
-        Ok(Layers {
-            store,
-            spans: vec![],
-            starts: vec![],
-            todo: vec![],
-            workers,
-            ahead: narrow::Ahead::default(),
-            states: 0,
-        })
+        Ok(Layers { store, history: Default::default(), todo: vec![], workers, ahead: Default::default() })
     }
 
     /// Adds states to the layer after the current one.
@@ -135,25 +125,18 @@ impl Layers {
         }
         // In the order found, neighbours in the graph are expanded close together, and meet in the caches.
         self.todo.sort_unstable_by_key(|span| span.start);
-        self.states += size(&self.todo) as u64;
-        self.starts.push(self.spans.len() as u32);
-        self.spans.extend_from_slice(&self.todo);
+        self.history.push(&self.todo);
         true
     }
 
     /// The number of the current layer, from 0.
     pub fn depth(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    pub fn layer(&self, depth: usize) -> &[Range<u32>] {
-        &self.spans
-            [self.starts[depth] as usize..self.starts.get(depth + 1).map_or(self.spans.len(), |&end| end as usize)]
+        self.history.layers() - 1
     }
 
     /// The states found, those of the next layer included.
     pub fn found(&self) -> u64 {
-        self.states + self.workers.iter().map(|worker| size(&worker.writer.added) as u64).sum::<u64>()
+        self.history.states() + self.workers.iter().map(|worker| size(&worker.writer.added) as u64).sum::<u64>()
     }
 
     /// Works on the current layer, and says whether it is done. It may pause earlier, so that the kernels can be changed.
@@ -190,14 +173,11 @@ impl Layers {
             return Ok(());
         }
         // While layers still widen, most states are yet to come.
-        let recent =
-            self.starts.len().checked_sub(2).map(|depth| (size(self.layer(depth)), size(self.layer(depth + 1))));
+        let history = &self.history;
+        let recent = history.layers().checked_sub(2).map(|depth| (history.size(depth), history.size(depth + 1)));
         let far = recent.is_some_and(|(before, now)| now > SHARED_LAYER && now > before + before / 16);
-        let finished = self.spans.len();
-        self.spans.extend(self.workers.iter().flat_map(|worker| worker.writer.added.iter().cloned()));
-        let grown = self.store.grow(&self.spans, far, budget);
-        self.spans.truncate(finished);
-        grown
+        let spans = history.spans().iter().chain(self.workers.iter().flat_map(|worker| &worker.writer.added));
+        self.store.grow(&spans.cloned().collect::<Vec<_>>(), far, budget)
     }
 
     /// The rules set off since the last call, each with a state that did.

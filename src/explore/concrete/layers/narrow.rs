@@ -32,7 +32,7 @@ impl Kernels {
 
 impl Layers {
     pub fn is_narrow(&self, kernels: &Kernels) -> bool {
-        size(&self.todo) <= kernels.narrow() && self.todo[..] == *self.layer(self.depth())
+        size(&self.todo) <= kernels.narrow() && size(&self.todo) == self.history.size(self.depth())
     }
 
     /// Expands the current layer and some after it, the last of which becomes the current one. It ends with
@@ -40,7 +40,7 @@ impl Layers {
     pub fn run_ahead(&mut self, kernels: &Kernels, budget: &Budget) -> Result<(), Stop> {
         self.make_room(budget)?;
         budget.check()?;
-        let Layers { store, workers, todo, spans, starts, states, ahead, .. } = self;
+        let Layers { store, workers, todo, history, ahead, .. } = self;
         let worker = &mut workers[0];
         worker.input.clear();
         todo.drain(..).for_each(|span| store.read(span, &mut worker.input));
@@ -55,9 +55,8 @@ impl Layers {
                     }
                 }
                 if expanded && !worker.writer.added.is_empty() {
-                    *states += size(&worker.writer.added) as u64;
-                    starts.push(spans.len() as u32);
-                    spans.append(&mut worker.writer.added);
+                    history.push(&worker.writer.added);
+                    worker.writer.added.clear();
                 }
                 start = end;
             }
@@ -78,8 +77,8 @@ impl Worker {
             let (start, mut rest) = (ahead.states.len(), &self.input[..]);
             while !rest.is_empty() {
                 let taken = self.expander.run(kernels, rest, |successors| {
-                    self.successors += (successors.len() / words) as u64;
-                    for state in successors.chunks_exact(words) {
+                    self.successors += (successors.len() / view.words()) as u64;
+                    for state in successors.chunks_exact(view.words()) {
                         if !self.writer.has_seen(state, hash(state)) {
                             view.prefetch_to_add(hash(state));
                             ahead.states.extend_from_slice(state);

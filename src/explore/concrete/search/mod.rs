@@ -118,7 +118,8 @@ impl<'a> Search<'a> {
                 .filter(|checkpoint| self.saved.is_due(checkpoint))
                 .map_or(Ok(()), |checkpoint| self.save(checkpoint, successors))?;
             self.sampled |= sample.is_some_and(|sample| self.layers.sample(sample.width, sample.seed));
-            if let Err(stop) = self.budget.admit_states(self.layers.states).and_then(|()| self.expand_layer()) {
+            if let Err(stop) = self.budget.admit_states(self.layers.history.states()).and_then(|()| self.expand_layer())
+            {
                 return checkpoint.map_or(Ok(()), |checkpoint| self.save(checkpoint, successors)).and(Err(stop));
             }
             self.record_hits();
@@ -142,8 +143,8 @@ impl<'a> Search<'a> {
             if noisy || self.may_compile && self.kernels.successors.worth_compiling(work) {
                 self.compile();
             }
-            if self.layers.states > self.counted.0 + self.counted.0 / 64 {
-                self.count((self.layers.states, self.layers.successors()));
+            if self.layers.history.states() > self.counted.0 + self.counted.0 / 64 {
+                self.count((self.layers.history.states(), self.layers.successors()));
             }
             if self.is_compiled && self.settings.sample.is_none() && self.layers.is_narrow(&self.kernels) {
                 return self.layers.run_ahead(&self.kernels, self.budget);

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::Search;
 use crate::budget::Stop;
 use crate::explore::Checkpoint;
-use crate::explore::concrete::layers::size;
 use crate::explore::concrete::ranges::Widening;
 use crate::explore::concrete::retrace::Witness;
 
@@ -81,7 +80,7 @@ impl Search<'_> {
         Summary {
             widenings: self.widenings.to_vec(),
             encoding: self.encoding(),
-            layers: (self.saved.layers..=self.layers.depth()).map(|depth| size(self.layers.layer(depth))).collect(),
+            layers: (self.saved.layers..=self.layers.depth()).map(|depth| self.layers.history.size(depth)).collect(),
             successors,
             witnesses: self.witnesses.clone(),
         }
@@ -92,11 +91,11 @@ impl Search<'_> {
         if self.saved.layers > self.layers.depth() {
             return Ok(());
         }
-        let spans = (self.saved.layers..=self.layers.depth()).flat_map(|depth| self.layers.layer(depth));
+        let spans = (self.saved.layers..=self.layers.depth()).flat_map(|depth| self.layers.history.layer(depth));
         let parts = spans.batching(|spans| {
             let mut part = vec![];
             while let Some(span) = (part.len() < PART_WORDS).then(|| spans.next()).flatten() {
-                self.layers.store.read(span.clone(), &mut part);
+                self.layers.store.read(span, &mut part);
             }
             (!part.is_empty()).then_some(part)
         });
