@@ -15,6 +15,7 @@ use super::search::{Space, Walk, cells_of, mix};
 use super::{Changes, Coverage, Criterion, Error, Given, Options, Suite, Verdict, assemble, inputs, replay, select};
 use crate::budget::Budget;
 use crate::lower::{Hazard, Project, Run, TransitionId};
+use crate::model::Names;
 
 /// An acyclic model with at most so many paths and transitions has its tests chosen among all of them.
 const FEW_PATHS: usize = 20_000;
@@ -56,7 +57,7 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
     let seeds = seeds.filter_map(|path| solve(usual, path)).collect_vec();
     let (stepwise, mut verdicts) = (items.len(), vec![None; items.len()]);
     let (wholes, mut runs) = wholes(&spaces, &criteria, options, &mut items, &mut verdicts)?;
-    tell_apart(items.iter_mut().map(|item| &mut item.name), " #", str::to_owned);
+    tell_apart(items.iter_mut().map(|item| &mut item.name), " #", Names::default());
     let mine: FixedBitSet =
         (0..items.len()).filter(|&item| options.shard.is_none_or(|it| item % it.count + 1 == it.index)).collect();
     let mut open = FixedBitSet::with_capacity(items.len());
@@ -289,6 +290,6 @@ fn names(items: &[Item], tests: &[Candidate], mut names: Vec<String>) -> Vec<Str
             format!("test_{:.40}_{:06x}", words, mix(text) >> 40).replace("__", "_")
         });
     }
-    tell_apart(&mut names, "_", str::to_lowercase);
+    tell_apart(&mut names, "_", Names::caseless());
     names
 }

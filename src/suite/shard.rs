@@ -6,6 +6,7 @@ use itertools::Itertools;
 use super::assemble::renumbered;
 use super::items::tell_apart;
 use super::{Coverage, Error, Shard, Suite, select};
+use crate::model::Names;
 
 impl std::str::FromStr for Shard {
     type Err = &'static str;
@@ -48,7 +49,7 @@ pub fn merge(mut shards: Vec<Suite>) -> Result<Suite, Error> {
     };
     let chosen = select::select(&others.iter().map(set).collect_vec(), others.len());
     fixed.extend(chosen.into_iter().map(|at| std::mem::take(&mut others[at])));
-    tell_apart(fixed.iter_mut().map(|test| &mut test.name), "_", str::to_lowercase);
+    tell_apart(fixed.iter_mut().map(|test| &mut test.name), "_", Names::caseless());
     merged
         .changes
         .iter_mut()

@@ -6,7 +6,6 @@ mod monitors;
 mod watch;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
 
 pub use branches::is_choice;
 pub use monitors::monitor;
@@ -15,7 +14,7 @@ pub use watch::{Hit, Watch};
 use super::{Criterion, Error};
 use crate::formula::Term;
 use crate::lower::{Project, Scope, System, Target, TransitionId, Way};
-use crate::model::{Message, Pace, ProtocolId, Table};
+use crate::model::{Message, Names, Pace, ProtocolId, Table};
 
 #[derive(Clone, Debug)]
 pub struct Item {
@@ -133,15 +132,6 @@ pub fn requirements(project: &Project) -> IndexMap<&str, Vec<ProtocolId>> {
 }
 
 /// Appends `separator` and a number to each name that an earlier one has, going by `key`.
-pub fn tell_apart<'a>(names: impl IntoIterator<Item = &'a mut String>, separator: &str, key: impl Fn(&str) -> String) {
-    let mut taken = FxHashSet::default();
-    let mut counts: rustc_hash::FxHashMap<String, usize> = Default::default();
-    for name in names {
-        let stem = name.clone();
-        while !taken.insert(key(name)) {
-            let count = counts.entry(key(&stem)).or_insert(1);
-            *count += 1;
-            *name = format!("{stem}{separator}{count}");
-        }
-    }
+pub fn tell_apart<'a>(names: impl IntoIterator<Item = &'a mut String>, separator: &str, mut taken: Names) {
+    names.into_iter().for_each(|name| *name = taken.numbered(name, |number| format!("{separator}{number}")));
 }

@@ -11,7 +11,7 @@ use super::sides::copies;
 use crate::control::Via;
 use crate::formula::{CellId, Term};
 use crate::lower::{Role, Scope, TransitionId};
-use crate::model::{AgentRef, Delivery, Expr, ExprKind, Id, Message, Model, NodeKind, Pace, Table, Type};
+use crate::model::{AgentRef, Delivery, Expr, ExprKind, Id, Message, Model, Names, NodeKind, Pace, Table, Type};
 use crate::suite::items::{messages, move_of, protocol_of, tell_apart, terms_read, tick};
 use crate::suite::paths::Causality;
 use crate::suite::search::{Space, cells_of, mix};
@@ -276,7 +276,7 @@ fn fields(model: &Model, message: &Message) -> Vec<String> {
         _ => "value".to_owned(),
     };
     let mut names = message.args.iter().enumerate().map(name).collect_vec();
-    tell_apart(&mut names, "", str::to_owned);
+    tell_apart(&mut names, "", Names::default());
     names
 }
 
