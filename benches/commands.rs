@@ -41,9 +41,9 @@ fn sequence_diagram(size: usize) -> String {
     format!("@startuml\nactor U\n{}@enduml\n", (0..size / 4).map(block).collect::<String>())
 }
 
-/// A ring with shortcuts, of `size` edges.
+/// A ring with shortcuts, of nearly `size` edges.
 fn edges(size: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..size / 2).flat_map(move |from| [(from, (from + 1) % (size / 2)), (from, from * 7 % (size / 2))])
+    (0..size / 2).flat_map(move |from| [(from, (from + 1) % (size / 2)), (from, from * 7 % (size / 2))]).take(size - 1)
 }
 
 fn state_diagram(size: usize) -> String {
