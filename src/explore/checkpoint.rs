@@ -9,6 +9,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -43,6 +44,8 @@ pub struct Checkpoint {
     file: File,
     subject: blake3::Hash,
     records: Mutex<blake3::Hasher>,
+    /// Waits for the disk and then writes the header, while the search goes on.
+    committing: Mutex<Option<JoinHandle<io::Result<()>>>>,
 }
 
 impl Checkpoint {
@@ -51,8 +54,14 @@ impl Checkpoint {
         let failed = |error| CheckpointError::Io(path.into(), error);
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path).map_err(failed)?;
         file.try_lock().map_err(|_| CheckpointError::InUse(path.into()))?;
-        let checkpoint =
-            Checkpoint { path: path.into(), interval, file, subject: blake3::hash(subject), records: Mutex::default() };
+        let checkpoint = Checkpoint {
+            path: path.into(),
+            interval,
+            file,
+            subject: blake3::hash(subject),
+            records: Mutex::default(),
+            committing: Mutex::default(),
+        };
         let mut header = vec![];
         (&checkpoint.file).take(HEADER_BYTES as u64).read_to_end(&mut header).map_err(failed)?;
         if header.is_empty() {
@@ -90,8 +99,15 @@ impl Checkpoint {
         [&signed[..], blake3::hash(&signed).as_bytes()].concat()
     }
 
+    /// Waits until the last record is committed.
+    fn settle(&self) -> io::Result<()> {
+        let committing = self.committing.lock().expect("no panic while writing a checkpoint").take();
+        committing.map_or(Ok(()), |thread| thread.join().expect("no panic while writing a checkpoint"))
+    }
+
     /// Forgets all records.
     pub(super) fn clear(&self) -> io::Result<()> {
+        self.settle()?;
         self.file.write_all_at(&self.header(self.records().reset()), 0)?;
         self.file.set_len(HEADER_BYTES as u64)
     }
@@ -109,8 +125,11 @@ impl Checkpoint {
             part.iter_mut().for_each(|word| *word = word.to_le());
             write(bytemuck::cast_slice(&part))?;
         }
-        self.file.sync_data()?;
-        self.file.write_all_at(&self.header(&records), 0)?;
+        self.settle()?;
+        let (file, header) = (self.file.try_clone()?, self.header(&records));
+        let commit =
+            std::thread::Builder::new().spawn(move || file.sync_data().and_then(|()| file.write_all_at(&header, 0)))?;
+        *self.committing.lock().expect("no panic while writing a checkpoint") = Some(commit);
         *committed = records;
         Ok(())
     }
@@ -118,6 +137,13 @@ impl Checkpoint {
     pub(super) fn read(&self) -> io::Result<Records<'_>> {
         io::Seek::seek(&mut &self.file, io::SeekFrom::Start(HEADER_BYTES as u64))?;
         Ok(Records(BufReader::new((&self.file).take(self.records().count()))))
+    }
+}
+
+impl Drop for Checkpoint {
+    fn drop(&mut self) {
+        self.settle()
+            .unwrap_or_else(|error| tracing::warn!("the last record of {} is lost: {error}", self.path.display()));
     }
 }
 

@@ -14,15 +14,20 @@ use crate::transformer;
 /// The most pairs of steps that are compared.
 const MAX_PAIRS: usize = 50_000;
 
-/// For each attribute cell, the steps of the user's protocols that write it.
-type Writers = FxHashMap<Term, Vec<TransitionId>>;
+/// For each attribute cell, the steps of the user's protocols that write it, by the cell that counts their token.
+type Writers = FxHashMap<Term, FxHashMap<Option<Term>, Vec<TransitionId>>>;
 
 pub fn check(linter: &mut Linter) -> Result<(), Stop> {
-    let cells = &linter.project.system.cells;
-    let by_users = linter.steps().filter(|(_, _, step)| linter.protocol(step).is_some());
-    let written =
-        by_users.flat_map(|(id, transition, _)| transition.writes.iter().map(move |&(cell, _)| (cells[cell].var, id)));
-    let writers: Writers = written.filter(|&(cell, _)| linter.is_data(cell)).into_group_map().into_iter().collect();
+    let mut writers = Writers::default();
+    for (id, transition, step) in linter.steps().filter(|(_, _, step)| linter.protocol(step).is_some()) {
+        let (written, counter) = (
+            transition.writes.iter().map(|&(cell, _)| linter.project.system.cells[cell].var),
+            linter.counter(step.from),
+        );
+        written
+            .filter(|&cell| linter.is_data(cell))
+            .for_each(|cell| writers.entry(cell).or_default().entry(counter).or_default().push(id));
+    }
     orders(linter, &writers)?;
     guards(linter, &writers)
 }
@@ -33,21 +38,17 @@ impl<'p> Linter<'p> {
         (transition, &self.project.control.moves[transition.source])
     }
 
-    /// The steps of other tokens, which can be in their places along with one at `place`, that write any of `cells`.
+    /// The cell that tells whether a place is marked. Two places of one cell are never marked together.
+    fn counter(&self, place: PlaceId) -> Option<Term> {
+        Term::variables([self.project.cells.marked(place)]).pop()
+    }
+
+    /// The steps of other tokens than the one at `place` that write any of `cells`.
     fn rivals(&self, writers: &Writers, place: PlaceId, cells: &[Term]) -> Vec<TransitionId> {
-        let marked = |place| self.project.cells.marked(place);
-        let is_parallel = |&id: &TransitionId| {
-            self.step(id).1.from != place && !(marked(self.step(id).1.from) & marked(place)).is_false()
-        };
-        cells
-            .iter()
-            .filter_map(|cell| writers.get(cell))
-            .flatten()
-            .copied()
-            .sorted_unstable()
-            .dedup()
-            .filter(is_parallel)
-            .collect()
+        let own = self.counter(place);
+        let others =
+            cells.iter().filter_map(|cell| writers.get(cell)).flatten().filter(|(counter, _)| **counter != own);
+        others.flat_map(|(_, steps)| steps).copied().sorted_unstable().dedup().collect()
     }
 }
 
