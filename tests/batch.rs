@@ -275,3 +275,20 @@ fn a_slurm_array_survives_a_cancelled_and_a_requeued_task() {
     assert_eq!(statuses, ["missing", "passed", "passed", "missing", "failed", "passed"]);
     assert_eq!(results(&sandbox.run(&array).json()), results(&expected));
 }
+
+#[test]
+fn what_format_1_stored_still_opens() {
+    let sandbox = Sandbox::new();
+    let copied =
+        Command::new("cp").arg("-r").arg(common::repository("tests/stored/v1/.")).arg(sandbox.path("")).status();
+    assert!(copied.unwrap().success());
+    assert_eq!(sandbox.run(&["replay", "model.ucm", "suite.json"]).code, 0);
+    assert_eq!(sandbox.run(&["merge", "shard.json", "--json"]).json()["verdict"], "inconclusive");
+    assert_eq!(
+        results(&sandbox.run(&["merge", "jobs.results", "-o", "all", "--json"]).json()),
+        ["check model.ucm | passed | null | "]
+    );
+    let resumed = sandbox.run(&["verify", "model.ucm", "--checkpoint", "checkpoint", "--json", "-v"]);
+    assert!(resumed.stderr.contains("resumed"), "{resumed:?}");
+    assert_eq!(without_time(resumed.json()), without_time(sandbox.run(&["verify", "model.ucm", "--json"]).json()));
+}
