@@ -17,7 +17,7 @@ pub fn certificate(project: &Project, budget: &Budget) -> Result<String, Stop> {
     let (system, hazards) = (&project.system, project.hazards());
     let targets = hazards.iter().map(|(_, target)| (target.clone(), Purpose::Violation)).collect();
     let (question, options) = (Question { targets, first_violation: true, exhaustive: false }, Options::default());
-    let budget = budget.slice(budget.time_left().is_none().then_some(DEFAULT_TIME_LIMIT), None);
+    let budget = budget.or_within(DEFAULT_TIME_LIMIT);
     let mut board = Board::new(system, &question, &options, &budget);
     board.ledger.proof = Some(vec![]);
     let methods: Vec<Method> =
