@@ -185,3 +185,15 @@ fn states_of_many_words_are_told_apart() {
         map M { start s -> do set(i: int[0..1499]) { post bits[i] := true } -> do last { post bits[1499] := true } -> end e }";
     assert_eq!(states(text, Reductions::NONE), 1 + 1500 + 1500);
 }
+
+#[test]
+fn a_place_is_named_when_tokens_pile_up_on_several() {
+    let text = "var n: int[0..1] = 0
+        map M(i: int[0..4]) { start s -> or_join j -> do p { post n := (n + i) % 2 } -> and_fork f -> j
+          f -> idle wait w [n == 1] do q { pre n == 0 } -> end e }";
+    let output = common::run_on(text, &["verify", "--no-reduce", "--max-states", "300000"]);
+    assert!(
+        output.code == 3 && output.stdout.contains("more than 255 tokens or triggers can gather at M("),
+        "{output:?}"
+    );
+}

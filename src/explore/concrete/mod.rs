@@ -51,7 +51,7 @@ pub enum Evaluation {
     Adaptive,
 }
 
-/// Only about `width` states of each layer are expanded, so the search gets deep early.
+/// Only `width` states of each layer are expanded, so the search gets deep early.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub seed: u64,

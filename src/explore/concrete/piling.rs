@@ -34,8 +34,10 @@ pub fn search(system: &System, question: &Question, settings: &Settings, budget:
     if !small.each.contains(&Answer::Open(Stop::States(SMALL_SEARCH))) {
         return Some(small);
     }
-    let census = question.targets.iter().map(|(target, _)| (target.clone(), Purpose::Census));
-    let targets = census.chain([(Target::Any(overflows), Purpose::Violation)]).collect();
+    // The scout's runs are long, so violations are left to the search itself.
+    let harmless = |purpose| if purpose == Purpose::Violation { Purpose::Census } else { purpose };
+    let asked = question.targets.iter().map(|(target, purpose)| (target.clone(), harmless(*purpose)));
+    let targets = asked.chain([(Target::Any(overflows), Purpose::Violation)]).collect();
     let scouting = Settings { sample: Some(SCOUT), ..settings.clone() };
     let scouted = search_with(
         system,
@@ -48,7 +50,7 @@ pub fn search(system: &System, question: &Question, settings: &Settings, budget:
     let limit = (piles_up && budget.max_states().is_none()).then_some(FUTILE_SEARCH);
     let mut answers = search_with(system, question, settings, &budget.slice(None, limit))?;
     for ((answer, seen), (_, purpose)) in answers.each.iter_mut().zip(scouted.each).zip(&question.targets) {
-        if *purpose == Purpose::Census && seen == Answer::Reached(None) {
+        if *purpose != Purpose::Violation && matches!((&*answer, &seen), (Answer::Open(_), Answer::Reached(_))) {
             *answer = seen;
         }
     }

@@ -6,6 +6,7 @@ mod narrow;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -197,20 +198,18 @@ impl Layers {
         self.workers[0].successors = count;
     }
 
-    /// Leaves about `most` states of the current layer to be expanded, chosen by `seed`.
+    /// Leaves `most` states of the current layer to be expanded, chosen by `seed`. False if it has no more.
     pub fn sample(&mut self, most: usize, seed: u64) -> bool {
-        let size = size(&self.todo);
-        if size <= most {
+        if size(&self.todo) <= most {
             return false;
         }
-        let (threshold, mut states) = (u64::MAX / size as u64 * most as u64, vec![]);
-        for span in std::mem::take(&mut self.todo) {
-            states.clear();
-            self.store.read(span.clone(), &mut states);
-            let chosen =
-                span.zip(states.chunks(self.store.words)).filter(|(_, state)| hash(&[hash(state) ^ seed]) < threshold);
-            self.todo.extend(chosen.map(|(number, _)| number..number + 1));
-        }
+        let mut state = vec![];
+        let ranked = self.todo.iter().cloned().flatten().map(|number| {
+            state.clear();
+            self.store.read(number..number + 1, &mut state);
+            (hash(&[hash(&state) ^ seed]), number)
+        });
+        self.todo = ranked.k_smallest(most).map(|(_, number)| number..number + 1).collect();
         true
     }
 
