@@ -36,75 +36,53 @@ pub use tuning::{DEFAULT_TIME_LIMIT, MOST_STEPS};
 use tuning::{QUERY_EFFORT, SMALL_RANGE};
 
 use crate::budget::{Budget, Obstacle, Stop, Theory};
-use crate::engines::explore::concrete::{StubbornSearch, ZoneSearch};
+use crate::engines::explore::concrete::{self, StubbornSearch, ZoneSearch};
 use crate::engines::explore::{Answers, Options, Question};
 use crate::engines::solver::{Solver, hard_theory, known};
 use crate::system::formula::{CellId, Sort, Term};
 use crate::system::lower::System;
 
-/// A way to decide targets. [`decide`] uses them all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    Enumeration,
-    Groups,
-    Zones,
-    Stubborn,
-    Hunt,
-    Forward,
-    Simulation,
-    Induction,
-    Backward,
-    Merging,
-    Acceleration,
-    Abstraction,
-    Horn,
-    Regression,
-    Directed,
+/// Declares [`Method`] from one list, so that none can be left out of the turns.
+macro_rules! methods {
+    ($($method:ident => $name:expr,)*) => {
+        /// A way to decide targets. [`decide`] uses them all.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Method {
+            $($method,)*
+        }
+
+        impl Method {
+            /// In the order of their turns.
+            pub const ALL: [Method; [$(Method::$method),*].len()] = [$(Method::$method),*];
+
+            fn name(self) -> &'static str {
+                match self {
+                    $(Method::$method => $name,)*
+                }
+            }
+        }
+    };
+}
+
+methods! {
+    Enumeration => concrete::METHOD,
+    Groups => "each independent group on its own",
+    Zones => "zones",
+    Stubborn => "stubborn sets",
+    Hunt => "deep walks",
+    Forward => "symbolic forward search",
+    Simulation => "random walks",
+    Induction => "induction",
+    Backward => "backward search",
+    Merging => "forward search with merging",
+    Acceleration => "loop acceleration",
+    Abstraction => "enumeration without the unbounded data",
+    Horn => "Z3's Horn solver",
+    Regression => "regression along one token",
+    Directed => "directed search",
 }
 
 impl Method {
-    /// In the order of their turns.
-    pub const ALL: [Method; 15] = {
-        use Method::*;
-        [
-            Enumeration,
-            Groups,
-            Zones,
-            Stubborn,
-            Hunt,
-            Forward,
-            Simulation,
-            Induction,
-            Backward,
-            Merging,
-            Acceleration,
-            Abstraction,
-            Horn,
-            Regression,
-            Directed,
-        ]
-    };
-
-    fn name(self) -> &'static str {
-        match self {
-            Method::Enumeration => "enumeration of states",
-            Method::Groups => "each independent group on its own",
-            Method::Stubborn => "stubborn sets",
-            Method::Zones => "zones",
-            Method::Hunt => "deep walks",
-            Method::Simulation => "random walks",
-            Method::Induction => "induction",
-            Method::Backward => "backward search",
-            Method::Forward => "symbolic forward search",
-            Method::Merging => "forward search with merging",
-            Method::Acceleration => "loop acceleration",
-            Method::Abstraction => "enumeration without the unbounded data",
-            Method::Horn => "Z3's Horn solver",
-            Method::Regression => "regression along one token",
-            Method::Directed => "directed search",
-        }
-    }
-
     /// None for the enumeration, which takes no turns.
     fn engine(self) -> Option<Box<dyn Engine>> {
         Some(match self {

@@ -38,6 +38,9 @@ use machine::{Cheap, Machine};
 use ranges::{Cut, Ranges, Widening};
 use search::Search;
 
+/// What the answers call this search.
+pub const METHOD: &str = "enumeration of states";
+
 /// The first round of a sampling search expands this many states of each layer, and each round four times more.
 const FIRST_SAMPLE_WIDTH: usize = 64;
 
@@ -131,7 +134,7 @@ fn pausing_search(
     pauses: &mut dyn Pauses,
 ) -> Option<Answers> {
     let cheap = if settings.reductions == Reductions::NONE { Cheap::UNREDUCED } else { Cheap::REDUCED };
-    let mut methods = vec!["enumeration of states".to_string()];
+    let mut methods = vec![METHOD.to_string()];
     let mut machine = settings.reductions.machine(system, question, cheap, &mut methods)?;
     machine.starts_cheaply(cheap)?;
     let all = |answer: Answer| Answers { each: vec![answer; question.targets.len()], ..Answers::default() };
