@@ -1,6 +1,7 @@
 //! Numbers, sums in one normal form, and comparisons of a sum with a constant.
 
 use std::ops::{Add, Mul, Neg, Sub};
+use std::sync::OnceLock;
 
 use dashu_base::{DivEuclid, Gcd, RemEuclid, UnsignedAbs};
 use dashu_int::{IBig, UBig};
@@ -70,6 +71,15 @@ impl Term {
 
     pub fn int(number: impl Into<IBig>) -> Term {
         Term::number(number.into().into(), Sort::Int)
+    }
+
+    /// Like [`Self::int`], and quicker for the small numbers that most cells hold.
+    pub(super) fn whole(number: i128) -> Term {
+        static SMALL: [OnceLock<Term>; 256] = [const { OnceLock::new() }; 256];
+        match usize::try_from(number.saturating_add(1)).ok().and_then(|at| SMALL.get(at)) {
+            Some(known) => *known.get_or_init(|| Term::int(number)),
+            None => Term::int(number),
+        }
     }
 
     pub fn as_number(self) -> Option<&'static Number> {

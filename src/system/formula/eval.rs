@@ -12,7 +12,9 @@ use crate::front::model::{Id, Number};
 
 /// A point remembers results from this depth on, so that shared operands are not evaluated over and over.
 const REMEMBERED_DEPTH: usize = 5;
-/// A valuation remembers nothing, so it turns to substitution after this many operations.
+/// A valuation remembers the results of terms with more parts than this. Smaller ones are quicker to work out again.
+const REMEMBERED_SIZE: u8 = 24;
+/// [`whole_value`] remembers nothing, so it gives up after this many operations.
 const QUICK_OPERATIONS: u32 = 4000;
 
 /// Booleans count as 0 and 1. An operation gives `None` where the type cannot hold its result.
@@ -161,29 +163,29 @@ impl<'a> Valuation<'a> {
 
     /// `term` with the values put in. These may be symbolic themselves.
     pub fn value(self, term: Term) -> Term {
-        self.value_sharing(term, &mut Substitution::of_any_variable())
+        self.value_sharing(term, &mut Substitution::of_any_variable(), &mut Numbers::default())
     }
 
-    /// Like [`Self::value`] for each term. What they share is rewritten only once.
+    /// Like [`Self::value`] for each term. What they share is worked out only once.
     pub fn values(self, terms: impl IntoIterator<Item = Term>) -> Vec<Term> {
-        let mut substitution = Substitution::of_any_variable();
-        terms.into_iter().map(|term| self.value_sharing(term, &mut substitution)).collect()
+        let (mut substitution, mut numbers) = (Substitution::of_any_variable(), Numbers::default());
+        terms.into_iter().map(|term| self.value_sharing(term, &mut substitution, &mut numbers)).collect()
     }
 
-    fn value_sharing(self, term: Term, substitution: &mut Substitution) -> Term {
-        if term.is_ground() {
-            return term;
-        }
-        if let Some(value) = self.variable(term) {
-            return value;
-        }
-        let mut operations = QUICK_OPERATIONS;
-        if term.sort().is_scalar()
-            && let Some(number) = self.number(term, &mut operations)
-        {
-            return constant(number.into(), term.sort());
-        }
-        substitution.apply_with(term, &|variable| self.variable(variable))
+    /// Whether `formula` holds, if that does not depend on anything that is left open.
+    pub fn decides(self, formula: Term) -> Option<bool> {
+        self.number(formula, &mut Numbers::default()).map(|number| number != 0)
+    }
+
+    /// Only the parts that depend on something open are built anew.
+    fn value_sharing(self, term: Term, substitution: &mut Substitution, numbers: &mut Numbers) -> Term {
+        substitution.apply_with(term, &mut |part| match part.sort() {
+            _ if part.name().is_some() => self.variable(part),
+            Sort::Bool => Some(Term::bool(self.number(part, numbers)? != 0)),
+            Sort::Int => Some(Term::whole(self.number(part, numbers)?)),
+            Sort::Real => Some(Term::number(self.number(part, numbers)?.into(), Sort::Real)),
+            Sort::Symbolic | Sort::Table(_) => None,
+        })
     }
 
     fn variable(self, variable: Term) -> Option<Term> {
@@ -194,14 +196,24 @@ impl<'a> Valuation<'a> {
         }
     }
 
-    fn number(self, term: Term, operations: &mut u32) -> Option<i128> {
-        *operations = operations.checked_sub(1)?;
-        match term.op() {
-            Op::Var(..) => self.variable(term)?.as_int(),
-            _ => compute(term, |operand| self.number(operand, operations)),
+    fn number(self, term: Term, numbers: &mut Numbers) -> Option<i128> {
+        if let Op::Var(..) = term.op() {
+            return self.variable(term)?.as_int();
         }
+        if term.size() <= REMEMBERED_SIZE {
+            return compute(term, |operand| self.number(operand, numbers));
+        }
+        if let Some(&known) = numbers.get(&term) {
+            return known;
+        }
+        let number = compute(term, |operand| self.number(operand, numbers));
+        numbers.insert(term, number);
+        number
     }
 }
+
+/// What a valuation has found of large terms: a number, or that there is none.
+type Numbers = FxHashMap<Term, Option<i128>>;
 
 fn constant(value: Number, sort: Sort) -> Term {
     if sort == Sort::Bool { Term::bool(value.is_one()) } else { Term::number(value, sort) }

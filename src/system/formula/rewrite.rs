@@ -27,19 +27,22 @@ impl Substitution {
     }
 
     pub fn apply(&mut self, term: Term) -> Term {
-        self.apply_with(term, &|_| None)
+        self.apply_with(term, &mut |_| None)
     }
 
-    /// Asks `replacement`, which must be the same in every call, about each variable that is not listed.
-    pub(super) fn apply_with(&mut self, term: Term, replacement: &impl Fn(Term) -> Option<Term>) -> Term {
+    /// Asks `replacement`, which must be the same in every call, about each part that is not listed.
+    pub(super) fn apply_with(&mut self, term: Term, replacement: &mut impl FnMut(Term) -> Option<Term>) -> Term {
         if term.variable_bits() & self.variables == 0 {
             return term;
         }
         if let Some(&known) = self.results.get(&term) {
             return known;
         }
+        if let Some(replaced) = replacement(term) {
+            return replaced;
+        }
         let result = match (term.op(), term.args()) {
-            (_, []) => return replacement(term).unwrap_or(term),
+            (_, []) => return term,
             // Deciding these first spares the work on operands that no longer matter.
             (Op::And, parts) => Term::all(parts.iter().map(|&part| self.apply_with(part, replacement))),
             (Op::Ite, &[condition, then, otherwise]) if self.apply_with(condition, replacement).is_ground() => {

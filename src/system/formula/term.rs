@@ -94,6 +94,8 @@ struct Interned {
     hash: u64,
     /// One bit for each variable inside, by its name's hash: zero means ground.
     variables: u64,
+    /// The parts of its tree, each counted as often as it occurs, up to the most that the type holds.
+    size: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -115,7 +117,8 @@ impl Term {
             _ => args.iter().fold(0, |bits, arg| bits | arg.0.variables),
         };
         let bounds = if sort == Sort::Int { Bounds::of(&op, args) } else { Bounds::ANY };
-        let term = Term(Box::leak(Box::new(Interned { op, args: args.into(), sort, bounds, hash, variables })));
+        let size = args.iter().fold(1, |size: u8, arg| size.saturating_add(arg.0.size));
+        let term = Term(Box::leak(Box::new(Interned { op, args: args.into(), sort, bounds, hash, variables, size })));
         shard.insert_unique(hash, term, |term| term.0.hash);
         term
     }
@@ -154,6 +157,10 @@ impl Term {
 
     pub fn is_ground(self) -> bool {
         self.0.variables == 0
+    }
+
+    pub(super) fn size(self) -> u8 {
+        self.0.size
     }
 
     pub(super) fn variable_bits(self) -> u64 {

@@ -64,6 +64,9 @@ impl<'t, 'a> Closure<'t, 'a> {
         }
         closure.explore()?;
         let mut outlook = closure.outlook;
+        if let Intent::Send(_) = intent {
+            outlook.caught_up = closure.all.into_iter().filter(|state| state.inbox.is_empty()).collect();
+        }
         let routes = outlook.outputs.iter().map(|(signal, _)| &signal.route).unique().collect_vec();
         outlook.undefined |= routes.iter().array_combinations().any(|[one, other]| one.is_confusable_with(other));
         Ok(outlook)
@@ -263,7 +266,8 @@ impl<'t, 'a> Closure<'t, 'a> {
     ) -> Result<(), Overload> {
         let appearance = self.interface.appearance(id);
         let is_offered = state.inbox.is_empty()
-            && matches!(self.intent, Intent::Send(origin) if origin.is_none_or(|it| it == first.origin));
+            && matches!(self.intent, Intent::Send(origin) if origin.is_none_or(|it| it == first.origin))
+            && self.tester.focus.as_ref().is_none_or(|name| *name == first.route.name);
         let may_freeze = !appearance.optional && !self.moves.frozen && !state.zone.timers().is_empty();
         if is_offered || may_freeze {
             let params = self.unknown_params(state, id);
@@ -274,6 +278,10 @@ impl<'t, 'a> Closure<'t, 'a> {
                     self.offer(signal, state, condition);
                 }
             }
+        }
+        // Most steps wait for another message, which its name shows soonest.
+        if state.inbox.iter().all(|it| it.route.name != first.route.name) {
+            return Ok(());
         }
         let sent = state.inbox.iter().find(|it| it.route.from == first.route.from && it.route.to == first.route.to);
         let Some(sent) = sent.filter(|sent| sent.route.name == first.route.name) else { return Ok(()) };

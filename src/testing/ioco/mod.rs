@@ -52,7 +52,7 @@ pub struct Tester<'a> {
     /// The observer's agents take no private steps on the way to an input but those that it has decided on.
     pub is_deliberate: bool,
     pub keeps_trails: bool,
-    /// Outputs that can be put off may be left out unless they have this name.
+    /// Offers, and outputs that can be put off, may be left out unless they have this name.
     pub focus: Option<String>,
     initial: Vec<Term>,
     solver: Solver,
@@ -97,6 +97,8 @@ pub struct Outlook {
     may_be_silent: bool,
     /// Where the system may be after a silent wait.
     quiescent: Vec<PossibleState>,
+    /// Where it may be once it has taken every input, if the observer is about to send.
+    caught_up: Vec<PossibleState>,
 }
 
 /// Why the tester cannot tell what may happen.
@@ -211,6 +213,13 @@ impl Outlook {
     /// The system may stay silent, even though the observer's own agents take no steps but those it has decided on.
     pub fn allows_silence(&self) -> bool {
         self.undefined || self.may_be_silent
+    }
+
+    /// The states that a further input can meet, if it cannot overtake those that were sent. None unless the system is
+    /// sure to take all of those without a word.
+    pub fn after_inputs(&self) -> Option<StateSet> {
+        let is_plain = self.outputs.is_empty() && !self.undefined && !self.refuses && !self.caught_up.is_empty();
+        is_plain.then(|| self.caught_up.iter().cloned().collect())
     }
 
     /// The states once the wait has ended with no output.

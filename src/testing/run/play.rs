@@ -27,8 +27,7 @@ pub fn play_suite(
     let inputs: Vec<&Signal> = all().flat_map(|id| interface.appearance(id).inputs()).collect();
     let has_choices = all().any(|id: TransitionId| interface.appearance(id).initiator == Initiator::Private);
     let (mut results, mut fatal) = (vec![], None::<super::AdapterError>);
-    for test in &suite.tests {
-        let agenda = suite::agenda_of(interface, test, budget).filter(|_| !test.trace.steps.is_empty());
+    for (test, agenda) in suite.tests.iter().zip(suite::agendas(interface, suite, budget)) {
         // A scenario's test starts from its own start points. Without a trace, the tester's own choices are unknown.
         let is_judged = suite.criteria != ["scenarios"] && (agenda.is_some() || !has_choices);
         let states = is_judged.then(|| StateSet::set_up(project, &test.setup)).flatten();

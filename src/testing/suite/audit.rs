@@ -31,8 +31,10 @@ pub fn failed_behaviour(
                 let args = Some(stimulus.args.iter().map(|arg| captured.json(arg)).collect());
                 let (from, to, name) =
                     (stimulus.from.clone(), stimulus.to.clone(), suite.messages[stimulus.message].name.clone());
-                let message = Logged { from, to, name, args, time: None };
+                tester.focus = Some(name.clone());
                 let offers = tester.offers(&states, None, own).ok()?.offers;
+                tester.focus = None;
+                let message = Logged { from, to, name, args, time: None };
                 let Some((offer, (_, args))) = offers.iter().find_map(|it| Some((it, fit(&message, &it.signal)?)))
                 else {
                     continue;

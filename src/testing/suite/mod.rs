@@ -30,7 +30,7 @@ pub use bindings::Bindings;
 pub use document::*;
 pub use generate::generate;
 pub use options::{Error, Options};
-pub use replay::{agenda_of, replay, sides_of};
+pub use replay::{agendas, replay, sides_of};
 pub use shard::merge;
 pub use testcase::TestAgenda;
 pub use tree::*;

@@ -48,11 +48,15 @@ pub fn sides_of(project: &Project, suite: &Suite) -> Result<Sides, UnknownAgent>
     Sides::new(&project.model, &tested)
 }
 
-/// A stored test as its tester sees it, if it is a run of the model.
-pub fn agenda_of(interface: &Interface, test: &Test, budget: &Budget) -> Option<TestAgenda> {
+/// Each test of a stored suite as its tester sees it, if it has a trace that is a run of the model.
+pub fn agendas(interface: &Interface, suite: &Suite, budget: &Budget) -> Vec<Option<TestAgenda>> {
     let chooser = Chooser::new(budget, 0);
     let simulator = Simulator::new(Cow::Borrowed(&interface.project.system), &chooser);
-    Some(TestAgenda::of(interface, &run_of(interface.project, &simulator, test).ok()?, &Wishes::default()))
+    let agenda = |test: &Test| {
+        let run = run_of(interface.project, &simulator, test).ok().filter(|run| !run.steps.is_empty())?;
+        Some(TestAgenda::of(interface, &run, &Wishes::default()))
+    };
+    suite.tests.par_iter().map(agenda).collect()
 }
 
 /// The run with the test's protocols, arguments, messages and values. Attributes that only one side has are ignored.

@@ -61,6 +61,8 @@ pub const LEAST_FUEL: usize = 300;
 pub const MOST_FUEL: usize = 40_000;
 /// What a tree gets besides for each message and wait of its run, so that a long test is not starved.
 pub const FUEL_PER_EVENT: usize = 60;
+/// After so many inputs without an answer, a tree forgets the states in which the system has yet to take them.
+pub const MAX_UNTAKEN: usize = 2;
 /// In milliseconds: how far from a deadline an input is sent, unless the next deadline is nearer than twice that.
 pub const MARGIN: u64 = 500;
 /// While a timer runs, how long a test waits for a message that the system need not send, and for none at its end.

@@ -11,7 +11,7 @@ mod step;
 mod values;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
@@ -33,7 +33,8 @@ pub type Arguments = [(BindingId, Value)];
 pub struct Checker<'a> {
     pub model: &'a Model,
     pub control: &'a Control,
-    moves_from: Table<PlaceId, Vec<MoveId>>,
+    /// Worked out on demand, since replaying a run does not need it.
+    moves_from: OnceLock<Table<PlaceId, Vec<MoveId>>>,
 }
 
 /// Cheap to clone: states share the attributes, and whole chunks of them, that no step has written.
@@ -99,9 +100,7 @@ pub enum Obligation {
 
 impl<'a> Checker<'a> {
     pub fn new(model: &'a Model, control: &'a Control) -> Self {
-        let mut moves_from: Table<PlaceId, Vec<MoveId>> = control.places.iter().map(|_| vec![]).collect();
-        control.moves.entries().for_each(|(id, step)| moves_from[step.from].push(id));
-        Checker { model, control, moves_from }
+        Checker { model, control, moves_from: OnceLock::new() }
     }
 
     /// For evaluating expressions in `state`.
@@ -157,7 +156,12 @@ impl<'a> Checker<'a> {
     }
 
     pub fn moves_at(&self, place: PlaceId) -> &[MoveId] {
-        &self.moves_from[place]
+        let by_place = self.moves_from.get_or_init(|| {
+            let mut by_place: Table<PlaceId, Vec<MoveId>> = self.control.places.iter().map(|_| vec![]).collect();
+            self.control.moves.entries().for_each(|(id, step)| by_place[step.from].push(id));
+            by_place
+        });
+        &by_place[place]
     }
 
     /// The enabled steps of `state`, with up to `most` ways to take each move. Pauses, which have a way for each

@@ -92,6 +92,8 @@ impl<'o> Menu<'o> {
 struct TreeBuilder<'a> {
     tester: Tester<'a>,
     agenda: &'a TestAgenda,
+    /// All inputs pass between the same two agents, so none overtakes another.
+    has_one_link: bool,
     captures: Captures,
     /// The trace's value for each captured leaf.
     typical: Vec<(Term, Term)>,
@@ -126,9 +128,11 @@ impl<'a> TreeMaker<'a> {
     }
 
     fn tree_within(&self, initial: &[Term], agenda: &TestAgenda, fuel: usize, budget: &Budget) -> TestTree {
+        let inputs = agenda.events.iter().filter_map(AgendaEvent::signal).filter(|signal| signal.route.is_input);
         let mut builder = TreeBuilder {
             tester: Tester::new(self.interface, fuel, budget).watching(initial),
             agenda,
+            has_one_link: inputs.map(|input| (&input.route.from, &input.route.to)).all_equal(),
             captures: Captures::default(),
             typical: vec![],
             messages: IndexSet::new(),
@@ -232,6 +236,13 @@ impl TreeBuilder<'_> {
         let (args, expressions) = self.stimulus(aimed, &offers);
         self.need = self.validity(&args, &offers, &knowledge.states.certainties());
         let mut next = Knowledge { head: knowledge.head + 1, detours: 0, ..knowledge.clone() };
+        // Each node would else follow the system through all inputs since the last output.
+        if self.has_one_link
+            && knowledge.states.iter().any(|state| state.inbox.len() >= MAX_UNTAKEN)
+            && let Some(states) = outlook.and_then(Outlook::after_inputs)
+        {
+            next.states = states;
+        }
         next.states.send(&Signal { args, ..aimed.clone() });
         let (from, to) = (aimed.route.from.clone(), aimed.route.to.clone());
         Some(Node::Send(Stimulus {
