@@ -1,5 +1,9 @@
 //! Each construct beyond the core gives the findings of a model that spells it out in the core.
 
+mod aborts;
+mod protection;
+mod singletons;
+
 use ucmtrace::engines::verify::{Report, Verdict};
 
 use crate::common::{self, Mode};
@@ -16,6 +20,16 @@ fn finds(text: &str, expected: &[&str]) -> Report {
     assert_eq!(report.reasons, [""; 0], "{text}");
     assert_eq!(common::findings(&common::verify(text)), expected, "reduced: {text}");
     report
+}
+
+/// The responsibilities of the model's one scenario, which passes.
+#[track_caller]
+fn played(text: &str) -> String {
+    let output = common::run_on(text, &["scenarios", "--json"]);
+    let outcome = &output.json()["scenarios"][0];
+    assert!(outcome["passed"] == true && outcome["warnings"] == serde_json::json!([]), "{output:?}");
+    let visits = outcome["responsibilities"].as_array().unwrap().iter();
+    itertools::join(visits.map(|visit| visit["name"].as_str().unwrap()), " ")
 }
 
 /// Both have the same findings and unreached protocols. Gives their numbers of states.
@@ -470,6 +484,33 @@ fn a_failure_starts_the_paths_that_handle_it() {
     for extended in [format!("{path} {handlers}"), format!("{path} }} map Handlers {{ {handlers}")] {
         alike(&model(extended), &model(core.into()), &["postcondition recovered"]);
     }
+}
+
+#[test]
+fn the_searches_agree_on_aborts_protection_and_singletons() {
+    let pattern = |pattern| regex_lite::Regex::new(pattern).unwrap();
+    let (step, plugin) = (pattern(r"do r\d*[0-5] "), pattern(r"map Sub\d+ \{"));
+    let is_small = |text: &str| common::stated(text, "states").is_some_and(|it| it[0].parse::<u32>().unwrap() < 30);
+    let mut compared = 0;
+    for (name, text) in common::conformance_models() {
+        if !name.starts_with("random") || !text.contains("stub") || !is_small(&text) {
+            continue;
+        }
+        let text = step.replace_all(&text, "${0}by Lock ");
+        let text = plugin.replace_all(&text, "singleton $0").replace(
+            "map Main {",
+            "protected component Lock
+            map Main(copy: bool) { start boom [copy] -> failure_point bang [!b] -> end calm  abort_start h -> end handled",
+        );
+        let project = common::project(&text);
+        let [plain, reduced] = [false, true].map(|reduce| {
+            let report = Mode { reduce, ..Mode::PLAIN }.verify(&project);
+            (common::findings(&report), report.unreached, report.reasons)
+        });
+        assert_eq!(plain, reduced, "{text}");
+        compared += 1;
+    }
+    assert!(compared >= 10, "{compared}");
 }
 
 #[test]

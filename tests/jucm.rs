@@ -309,8 +309,11 @@ fn what_is_left_out_is_named_and_keeps_the_verdict_open() {
             format!("{path}\n map Aspect\n path start:a stub:cut end:b\n set cut aopointcut=Regular"),
             "pointcut stub \"cut\" (id cut) in map \"Aspect\"",
         ),
-        (format!("{path}\n path start:h end:x\n set h failureKind=Abort"), "abort of other paths by start point \"h\""),
-        (format!("component Lock protected=true\n {path}\n box b Lock"), "protected component \"Lock\""),
+        (
+            format!("component Lock protected=true\n component In\n component Hall\n {path}\n box a Lock\n box b In parent=a
+                box c Hall\n box d In parent=c"),
+            "protection by component \"Lock\"",
+        ),
         (format!("{path}\n path s end:f"), "surplus way out of start point \"s\""),
         (format!("{path}\n map N\n path start:a point:p\n path p r"), "the connection from point \"p\""),
         ("map M\n path start:s or:f end:e\n path f stub:again e\n bind again M f>s".into(), "recursive plug-in \"M\""),
@@ -322,8 +325,8 @@ fn what_is_left_out_is_named_and_keeps_the_verdict_open() {
             output.json()["reasons"].as_array().unwrap().iter().map(|reason| reason.as_str().unwrap()).join("\n");
         assert!(reasons.contains(what) && reasons.contains("maps.jucm:"), "{reasons}");
     }
-    let shared = "map M\n path start:s and:f stub:p end:e\n path f stub:q\n bind p P f>a z<e\n bind q P f>b\n map P\n path start:a sync:j end:z\n path start:b j";
-    remarks(shared, 0, "tokens from different stubs at AND-join \"j\"");
+    let shared = "map M\n path start:s and:f stub:p end:e\n path f stub:q\n bind p P f>a z<e\n bind q P f>b\n map P\n path start:a stub:j end:z\n path start:b j\n set j synchronization=true\n bind j L a>c b>c d<z\n map L\n path start:c end:d";
+    remarks(shared, 0, "tokens from different stubs at stub \"j\"");
 }
 
 #[test]

@@ -161,6 +161,8 @@ fn needed(project: &Project, id: TransitionId) -> Vec<PlaceId> {
             Need::AtLeast(place, _) => places.push(*place),
             Need::Surplus(place, other, _) => places.extend([place, other]),
             Need::NotAll(needs) => pending.extend(needs),
+            // It matters which of two paths comes to a protected component first.
+            Need::Empty(_) => {}
         }
     }
     places

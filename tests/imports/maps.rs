@@ -65,6 +65,51 @@ fn a_blocking_stub_of_a_singleton_map_admits_one_token() {
 }
 
 #[test]
+fn tokens_of_different_stubs_meet_in_a_singleton_map() {
+    let callers = "map L\n path start:s stub:p do:left end:e\n bind p P s>a z<left
+        map R\n path start:t stub:q do:right end:f\n bind q P t>b z<right\n scenario both >s >t !e !f";
+    let join = "map P\n path start:a sync:j do:once end:z\n path start:b j";
+    let trigger =
+        "map P\n path start:a wait:j do:once end:z\n path start:b end:y connect:c j\n set j waitType=Persistent";
+    for shared in [join, trigger] {
+        let sketch = format!("{callers}\n {shared}");
+        let output = sketched(&sketch, &["verify"]);
+        assert_eq!((output.code, output.stderr.as_str()), (0, ""), "{output:?}");
+        assert_eq!(played(&sketched(&sketch, SCENARIOS)), ["once right left"]);
+        assert_eq!(sketched(&sketch, TESTS).json()["coverage"]["unreachable"], serde_json::json!([]));
+        assert_eq!(sketched(&sketch.replace("map P", "map P singleton=false"), &["verify"]).code, 1);
+    }
+    // The environment gives a third token, and is no way back.
+    let with_stimulus = format!("{callers}\n {join}\n path start:c do:third j");
+    assert_eq!(sketched(&with_stimulus, &["verify"]).code, 0);
+}
+
+#[test]
+fn an_abort_ends_the_other_paths_and_the_environment_serves_the_next_try() {
+    let sketch = "var again\n map Top\n path start:t do:begin stub:call do:after end:u\n set begin :: again = false;
+        bind call M begin>s e<after
+        map M\n path start:s join:retry and:f fail:p\n path p sync:all end:e :: !again\n path f sync:j do:work all
+        path start:outside j\n path start:h do:mend retry\n set mend :: again = true;\n set h failureKind=Abort";
+    let options = ["--failure-condition", "fails"];
+    let output = sketched(sketch, &[&["verify"], &options[..]].concat());
+    assert_eq!((output.code, output.stderr.as_str()), (0, ""), "{output:?}");
+    assert_eq!(sketched(&sketch.replace("Abort", "Failure"), &["verify"]).code, 1);
+    assert!(texts(&sketched(sketch, TESTS).json()["coverage"]["covered"]).contains(&"after"));
+}
+
+#[test]
+fn a_protected_component_serialises_the_paths_in_its_boxes() {
+    let sketch = "var n integer\n component Lock protected=true\n metadata :: assume n == 0  invariant alone: n < 2
+        map M\n box one Lock\n box two Lock\n path start:s do:a do:b end:e\n path start:t do:c stub:d end:f
+        set a contRef=one :: n = n + 1;\n set b contRef=one :: n = n - 1;\n set c contRef=two :: n = n + 1;
+        set d contRef=two\n bind d P c>x y<f\n map P\n path start:x do:g end:y\n set g :: n = n - 1;";
+    let output = sketched(sketch, &["verify"]);
+    assert_eq!((output.code, output.stderr.as_str()), (0, ""), "{output:?}");
+    assert_eq!(sketched(&sketch.replace("set d contRef=two", ""), &["verify"]).code, 1);
+    assert_eq!(sketched(&sketch.replace("=true", "=false"), &["verify"]).code, 1);
+}
+
+#[test]
 fn a_woven_aspect_runs_at_its_markers() {
     let name = "woven-aspect.jucm";
     assert_eq!(played(&run_file(name, SCENARIOS)), ["before pay after"]);

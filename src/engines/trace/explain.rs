@@ -104,6 +104,12 @@ impl Checker<'_> {
                 matches!(*need, Need::AtLeast(place, _) if self.control.places[place].holds == Holds::Triggers)
                     && !need.holds(&|place| state.count(place))
             };
+            let is_taken = |need: &&Need| matches!(need, Need::Empty(_)) && !need.holds(&|place| state.count(place));
+            if let Some(Need::Empty(places)) = step.needs.iter().find(is_taken) {
+                let holders =
+                    places.iter().filter(|&&place| state.count(place) > 0).map(|&place| self.place_name(place));
+                return Some(format!("it waits for the path at {} to leave", holders.format(" and ")));
+            }
             return step.needs.iter().any(lacks_trigger).then(|| "no trigger is pending".into());
         }
         for test in &step.tests {

@@ -8,8 +8,7 @@ use crate::system::control::{InstanceId, Origin, PlaceId, Via};
 
 /// An agent and those around it, outermost first.
 pub fn lineage(model: &Model, agent: Option<AgentId>) -> Vec<&Agent> {
-    let mut agents =
-        std::iter::successors(agent, |&id| model.agents[id].parent).map(|id| &model.agents[id]).collect_vec();
+    let mut agents = agent.into_iter().flat_map(|agent| model.lineage(agent)).map(|id| &model.agents[id]).collect_vec();
     agents.reverse();
     agents
 }
@@ -82,6 +81,7 @@ impl Checker<'_> {
                 Guard::When(guard) => Some(format!("[{}]", self.model.show(guard))),
                 Guard::Else => Some("[else]".into()),
             },
+            Via::Abort(place) => Some(format!("abort at {}", self.place_name(place))),
             Via::Arrive(..) => None,
         }
     }

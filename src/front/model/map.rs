@@ -1,5 +1,7 @@
 //! Use Case Maps: nodes, the edges between them, and plug-ins.
 
+use rustc_hash::FxHashSet;
+
 use super::{AgentId, BindingId, EdgeId, Expr, MapId, NodeId, ProtocolId, Span, Table};
 
 #[derive(Clone, Debug)]
@@ -8,14 +10,38 @@ pub struct Map {
     pub params: Vec<BindingId>,
     /// Runs once for every value of its parameters.
     pub is_root: bool,
+    /// Its instances stand for one running map, and differ only in the stubs that their tokens leave by.
+    pub is_singleton: bool,
     pub nodes: Table<NodeId, Node>,
     /// In the order written, which is the order of a fork's branches.
     pub edges: Table<EdgeId, Edge>,
     /// Component boxes that an imported file draws, with their width and height.
     pub boxes: Vec<(AgentId, Placement, (i32, i32))>,
+    pub aborts: Aborts,
     /// Made for channels or timers, and never drawn.
     pub generated: bool,
     pub span: Span,
+}
+
+/// The part that a map has in aborts.
+#[derive(Clone, Debug, Default)]
+pub struct Aborts {
+    /// Generated responsibilities that end all other paths of their instance, and of those below it.
+    pub steps: Vec<NodeId>,
+    /// Generated nodes whose tokens are no paths, and outlast that.
+    pub spared: Vec<NodeId>,
+    /// Resets what the stubs and timers of an aborted instance remember.
+    pub forget: Option<Call>,
+}
+
+/// A component in which one path runs at a time.
+#[derive(Clone, Debug, Default)]
+pub struct Protection {
+    pub agent: AgentId,
+    /// The nodes at which a token keeps others out. So it does below such a stub. At an AND-join it does if it did before.
+    pub held: FxHashSet<(MapId, NodeId)>,
+    /// Generated OR-forks with one branch, which is open while no token holds the component.
+    pub gates: FxHashSet<(MapId, NodeId)>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ mod cases;
 mod expr;
 mod ids;
 mod json;
+mod links;
 mod map;
 mod mentions;
 mod name;
@@ -23,7 +24,11 @@ pub use annotations::{Action, ActionRole, Bookkeeping};
 pub use cases::{CaseObject, DiagramCase, DiagramTests, StartingState, UpdateCall};
 pub use expr::{BinaryOp, Expr, ExprKind, Instances, ListRead, Quantifier};
 pub use ids::*;
-pub use map::{Armed, Call, Edge, Guard, Look, Map, Node, NodeKind, Placement, Plugin, Selection, Trigger, Wait};
+pub use links::{Links, last_common_node, spread};
+pub use map::{
+    Aborts, Armed, Call, Edge, Guard, Look, Map, Node, NodeKind, Placement, Plugin, Protection, Selection, Trigger,
+    Wait,
+};
 pub use mentions::{DeclaredName, Mentions};
 pub use name::{quoted_length, spell, spell_value, unquote};
 pub use names::Names;
@@ -49,6 +54,7 @@ pub struct Model {
     pub definitions: Table<DefinitionId, Definition>,
     pub protocols: Table<ProtocolId, Protocol>,
     pub maps: Table<MapId, Map>,
+    pub protections: Vec<Protection>,
     pub channels: Vec<Channel>,
     /// Named timers: attributes whose numbers are the milliseconds left, 0 if run out, and -1 if stopped.
     pub timers: Vec<AttributeId>,
@@ -76,6 +82,11 @@ impl Model {
         }
         let has_start = maps.flat_map(|map| map.nodes.iter()).any(|node| matches!(node.kind, NodeKind::Start { .. }));
         (!has_start).then_some("no map of the model has a start point, so nothing ever happens")
+    }
+
+    /// The agent and those around it, innermost first.
+    pub fn lineage(&self, agent: AgentId) -> impl Iterator<Item = AgentId> {
+        std::iter::successors(Some(agent), |&inner| self.agents[inner].parent)
     }
 
     /// The first file, with the constants that were replaced: `call.ucm -D N=3`.

@@ -6,8 +6,8 @@ use pest::unicode::{XID_CONTINUE, XID_START};
 
 /// The words that mean something else in some place where a name can stand.
 const KEYWORDS: &str = "if else do may idle start end or_fork or_join and_fork and_join point wait timer trigger stub \
-    manual_start always_start failure_start failure_point transient persistent after threshold as by pre post req \
-    action send receive stop expire auxiliary avoid let forall exists";
+    manual_start always_start failure_start abort_start failure_point transient persistent after threshold as by pre \
+    post req action send receive stop expire auxiliary avoid let forall exists";
 
 /// A name as it can be written anywhere: in backticks if it needs them.
 pub fn spell(name: &str) -> Cow<'_, str> {

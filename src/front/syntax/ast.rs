@@ -83,7 +83,7 @@ pub struct Member {
 pub enum MemberKind {
     Variable { ty: Type, initial: Option<Expr>, bookkeeping: Option<Bookkeeping> },
     Timer { size: Option<Expr> },
-    Agent { is_actor: bool, copies: Option<Expr>, members: Vec<Member> },
+    Agent { is_actor: bool, is_protected: bool, copies: Option<Expr>, members: Vec<Member> },
 }
 
 pub struct Channel {
@@ -255,6 +255,7 @@ pub struct Transfer {
 pub struct Map {
     pub name: Name,
     pub is_root: bool,
+    pub is_singleton: bool,
     pub params: Vec<Param>,
     pub nodes: Vec<Node>,
     pub links: Vec<Link>,
@@ -333,6 +334,7 @@ pub enum Launch {
     Manual,
     Always,
     Failure,
+    Abort,
 }
 
 pub struct Wait {

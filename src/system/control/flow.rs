@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use petgraph::Direction::Incoming;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::graph::{Graph, Hop, Reception};
-use super::{Holds, InstanceId, Need, Passage, Place, PlaceId, Test, Via};
-use crate::front::model::{Call, Diagnostic, Id, NodeId, NodeKind, Trigger};
+use super::protection::Admission;
+use super::{Holds, InstanceId, Need, Passage, Place, PlaceId, Test, Via, WayBack};
+use crate::front::model::{Call, Diagnostic, Id, NodeId, NodeKind};
 
 /// The most nodes and edges that all moves together may pass.
 const MAX_EVENTS: usize = 30_000_000;
@@ -26,9 +27,11 @@ pub struct Flow {
     pub rested: Vec<PlaceId>,
     /// The last run did more than move tokens to places that rule 5 looks through.
     pub eventful: bool,
-    changes: BTreeMap<PlaceId, i32>,
+    pub admissions: Vec<Admission>,
+    pub changes: BTreeMap<PlaceId, i32>,
     running: Vec<Hop>,
-    triggered: Vec<(InstanceId, NodeId)>,
+    /// Each trigger that is passed, with its waiting place.
+    triggered: Vec<(InstanceId, NodeId, NodeId)>,
     /// Places known to be empty before the step; before the first step, all are.
     empty: Vec<PlaceId>,
     all_empty: bool,
@@ -41,6 +44,11 @@ impl Flow {
 
     pub fn add(&mut self, place: PlaceId, count: i32) {
         *self.changes.entry(place).or_default() += count;
+    }
+
+    /// Tokens run on along these, the first first.
+    pub fn send(&mut self, hops: Vec<Hop>) {
+        self.running.extend(hops.into_iter().rev());
     }
 
     pub fn passage(&mut self) -> Passage {
@@ -94,12 +102,16 @@ pub struct Runner<'m> {
     /// The most tokens that a way into an AND-join is taken to hold, and the ways where that left a case out.
     most_waiting: i32,
     pub capped: Vec<PlaceId>,
+    /// The places of twins at which something is known to wait, and the twins that meetings have lacked.
+    pub waiting: &'m FxHashSet<Place>,
+    pub missing_pools: IndexSet<Vec<WayBack>>,
     events: usize,
 }
 
 impl<'m> Runner<'m> {
-    pub fn new(graph: &'m Graph<'m>, most_waiting: i32) -> Self {
-        Runner { graph, places: IndexSet::default(), most_waiting, capped: vec![], events: 0 }
+    pub fn new(graph: &'m Graph<'m>, most_waiting: i32, waiting: &'m FxHashSet<Place>) -> Self {
+        let (places, capped, missing_pools, events) = Default::default();
+        Runner { graph, places, most_waiting, capped, waiting, missing_pools, events }
     }
 
     pub fn id(&mut self, place: Place) -> PlaceId {
@@ -127,17 +139,29 @@ impl<'m> Runner<'m> {
         (flow.running, flow.rested, flow.eventful) = (hops, vec![], false);
         let (mut pending, mut done) = (vec![flow], vec![]);
         while let Some(mut flow) = pending.pop() {
-            let copy = flow.via.len();
-            let ((instance, node), (one, other)) = if let Some(hop) = flow.running.pop() {
-                ((hop.instance, hop.node), self.hop(flow, hop))
-            } else if let Some((instance, node)) = flow.triggered.pop() {
-                ((instance, node), self.trigger(flow, instance, node))
+            let (copy, others) = (flow.via.len(), pending.len());
+            let (instance, node) = if let Some(hop) = flow.running.pop() {
+                if self.meets_twins(hop.instance, hop.node) {
+                    pending.extend(self.arrive_among_twins(flow, hop));
+                } else {
+                    let (one, other) = self.hop(flow, hop);
+                    pending.extend(other.into_iter().chain(one));
+                }
+                (hop.instance, hop.node)
+            } else if let Some((instance, trigger, wait)) = flow.triggered.pop() {
+                if self.meets_twins(instance, wait) {
+                    pending.extend(self.trigger_twins(flow, instance, trigger, wait));
+                } else {
+                    let (kept, lost) = self.trigger(flow, instance, wait);
+                    pending.extend(lost.into_iter().chain(kept));
+                }
+                (instance, wait)
             } else {
                 done.push(flow);
                 continue;
             };
-            self.charge(if one.is_some() && other.is_some() { copy } else { 1 }, instance, node)?;
-            pending.extend(other.into_iter().chain(one));
+            let copies = (pending.len() - others).saturating_sub(1);
+            self.charge((copies * copy).max(1), instance, node)?;
         }
         Ok(done)
     }
@@ -154,11 +178,11 @@ impl<'m> Runner<'m> {
             Reception::Joins(place) => return self.join(flow, place),
             Reception::Passes(next) => {
                 if let NodeKind::Trigger(target) = kind {
-                    flow.triggered.push((hop.instance, *target));
+                    flow.triggered.push((hop.instance, hop.node, *target));
                 }
                 flow.eventful |=
                     next.is_empty() || matches!(kind, NodeKind::Trigger(_) | NodeKind::End { condition: Some(_) });
-                flow.running.extend(next.into_iter().rev());
+                flow.send(next);
             }
         }
         (Some(flow), None)
@@ -174,16 +198,13 @@ impl<'m> Runner<'m> {
             .collect();
         flow.eventful = true;
         // A join never stays complete, so it can fire only if this way in was empty.
-        let beyond = others.iter().find(|&&way| 1 - flow.change(way) > self.most_waiting);
-        let (mut fired, mut waiting) = if flow.change(own) > 0 {
-            (None, Some(flow))
-        } else if let Some(&way) = beyond {
-            self.capped.push(way);
-            (None, Some(flow))
-        } else {
-            let needs = others.iter().map(|&way| flow.marked(way)).collect();
-            flow.split(needs)
-        };
+        let (mut fired, mut waiting) =
+            if flow.change(own) > 0 || others.iter().any(|&way| self.is_beyond_cap(&flow, way)) {
+                (None, Some(flow))
+            } else {
+                let needs = others.iter().map(|&way| flow.marked(way)).collect();
+                flow.split(needs)
+            };
         if let Some(flow) = &mut fired {
             if flow.change(own) == 0 {
                 flow.empty.push(own);
@@ -191,7 +212,7 @@ impl<'m> Runner<'m> {
             others.iter().for_each(|&way| flow.add(way, -1));
             flow.via.pop();
             flow.via.push(Via::Pass(instance, node));
-            flow.running.extend(self.graph.onward(instance, node).into_iter().rev());
+            flow.send(self.graph.onward(instance, node));
         }
         if let Some(flow) = &mut waiting {
             flow.add(own, 1);
@@ -199,15 +220,25 @@ impl<'m> Runner<'m> {
         (fired, waiting)
     }
 
+    /// Whether the flow could take one more token from the way into a join only if more waited than is assumed.
+    pub fn is_beyond_cap(&mut self, flow: &Flow, way: PlaceId) -> bool {
+        let is_beyond = 1 - flow.change(way) > self.most_waiting;
+        if is_beyond {
+            self.capped.push(way);
+        }
+        is_beyond
+    }
+
     fn trigger(&mut self, flow: Flow, instance: InstanceId, node: NodeId) -> (Option<Flow>, Option<Flow>) {
         let pending = self.id(Place { instance, node, holds: Holds::Triggers });
-        let needs = match &self.graph.node(instance, node).kind {
-            NodeKind::Wait(wait) if wait.trigger == Some(Trigger::Persistent) => vec![],
-            _ => match flow.untriggered(self.id(Place { instance, node, holds: Holds::Tokens(None) }), pending) {
+        let needs = if self.is_persistent(instance, node) {
+            vec![]
+        } else {
+            match flow.untriggered(self.id(Place { instance, node, holds: Holds::Tokens(None) }), pending) {
                 // A transient place never has more triggers than tokens.
                 Need::Surplus(_, _, ..=0) => vec![],
                 need => vec![need],
-            },
+            }
         };
         let (mut kept, lost) = flow.split(needs);
         if let Some(flow) = &mut kept {

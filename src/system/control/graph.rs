@@ -5,9 +5,10 @@ use petgraph::Direction::{self, Incoming, Outgoing};
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
-use super::{Holds, Instance, InstanceId, Origin, Place, Via};
+use super::singletons::Singletons;
+use super::{Holds, Instance, InstanceId, Origin, Place, Via, WayBack};
 use crate::front::model::{
-    Diagnostic, EdgeId, Guard, Id, Map, MapId, Model, Node, NodeId, NodeKind, Plugin, Table, Type,
+    Armed, Diagnostic, EdgeId, Guard, Id, Map, MapId, Model, Node, NodeId, NodeKind, Plugin, Table, Type,
 };
 
 /// The most nodes of all instances of all maps together.
@@ -19,6 +20,11 @@ pub struct Graph<'m> {
     maps: Table<MapId, DiGraph<(), EdgeId>>,
     /// The instance of each stub's first plug-in; those of the others follow it.
     plugged: FxHashMap<(InstanceId, NodeId), InstanceId>,
+    pub(super) singletons: Singletons,
+    /// For each map, how many numbers its instances have taken.
+    numbers: Table<MapId, usize>,
+    /// Of all instances together.
+    nodes: usize,
 }
 
 /// A token about to reach a node, along an edge or as it is started.
@@ -39,44 +45,86 @@ pub enum Reception {
 
 impl<'m> Graph<'m> {
     pub fn new(model: &'m Model) -> Result<Self, Diagnostic> {
-        let mut graph = Graph {
-            model,
-            instances: Table::default(),
-            maps: model.maps.iter().map(links).collect(),
-            plugged: FxHashMap::default(),
-        };
-        let mut numbers = vec![0; model.maps.len()];
-        let mut nodes = 0;
-        let too_many = |map: &Map| {
-            Diagnostic::error(
-                map.span,
-                format!("with all copies of `{}`, the maps have over {MAX_NODES} nodes", map.name),
-            )
-        };
-        let mut add = |instances: &mut Table<InstanceId, Instance>, map: MapId, origin| {
-            nodes += model.maps[map].nodes.len() + 1;
-            numbers[map.index()] += 1;
-            let id = instances.push(Instance { map, number: numbers[map.index()] - 1, origin });
-            if nodes > MAX_NODES { Err(too_many(&model.maps[map])) } else { Ok(id) }
-        };
+        let mut graph = Graph::without_instances(model);
         for (id, map) in model.maps.entries().filter(|(_, map)| map.is_root) {
             let types = map.params.iter().map(|&param| &model.bindings[param].ty);
             for args in Type::tuples(types, MAX_NODES).ok_or_else(|| too_many(map))? {
-                add(&mut graph.instances, id, Origin::Root(args))?;
+                graph.add(id, Origin::Root(args), vec![])?;
             }
         }
-        let mut parent = InstanceId(0);
-        while parent.index() < graph.instances.len() {
-            for (stub, node) in graph.map(parent).nodes.entries() {
+        graph.plug_in_from(InstanceId(0))?;
+        Ok(graph)
+    }
+
+    /// The graph behind the control that has these instances.
+    pub fn with(model: &'m Model, instances: &Table<InstanceId, Instance>) -> Self {
+        let mut graph = Graph { instances: instances.clone(), ..Graph::without_instances(model) };
+        for (id, instance) in instances.entries() {
+            if let [WayBack { parent, stub, plugin: 0 }] = instance.ways_back[..] {
+                graph.plugged.insert((parent, stub), id);
+            }
+        }
+        graph
+    }
+
+    fn without_instances(model: &'m Model) -> Self {
+        let (instances, plugged, singletons, nodes) = Default::default();
+        let (maps, numbers) = (model.maps.iter().map(links).collect(), model.maps.iter().map(|_| 0).collect());
+        Graph { model, instances, maps, plugged, singletons, numbers, nodes }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        map: MapId,
+        origin: Origin,
+        ways_back: Vec<WayBack>,
+    ) -> Result<InstanceId, Diagnostic> {
+        self.nodes += self.model.maps[map].nodes.len() + 1;
+        if self.nodes > MAX_NODES {
+            return Err(too_many(&self.model.maps[map]));
+        }
+        let id = InstanceId::new(self.instances.len());
+        let first_twin = self.join_twins(id, map, ways_back.first());
+        let number = if first_twin == id {
+            self.numbers[map] += 1;
+            self.numbers[map] - 1
+        } else {
+            self.instances[first_twin].number
+        };
+        Ok(self.instances.push(Instance { map, number, origin, first_twin, ways_back }))
+    }
+
+    /// Adds the plug-ins of `parent` and of all later instances, and theirs in turn.
+    pub(super) fn plug_in_from(&mut self, mut parent: InstanceId) -> Result<(), Diagnostic> {
+        while parent.index() < self.instances.len() {
+            for (stub, node) in self.map(parent).nodes.entries() {
                 let NodeKind::Stub { plugins, .. } = &node.kind else { continue };
-                graph.plugged.insert((parent, stub), InstanceId::new(graph.instances.len()));
+                self.plugged.insert((parent, stub), InstanceId::new(self.instances.len()));
                 for (plugin, entry) in plugins.iter().enumerate() {
-                    add(&mut graph.instances, entry.map, Origin::Plugin { parent, stub, plugin })?;
+                    self.add(
+                        entry.map,
+                        Origin::Plugin { parent, stub, plugin },
+                        vec![WayBack { parent, stub, plugin }],
+                    )?;
                 }
             }
             parent.0 += 1;
         }
-        Ok(graph)
+        Ok(())
+    }
+
+    /// The start points that hold a token at first in the instance, with what arms them.
+    pub fn armed(&self, instance: InstanceId) -> impl Iterator<Item = (Hop, Armed)> {
+        let running = &self.instances[instance];
+        self.map(instance).nodes.entries().filter_map(move |(node, start)| {
+            let NodeKind::Start { armed, .. } = start.kind else { return None };
+            let has_token = match armed {
+                Armed::Always => running.first_twin == instance,
+                Armed::InRoot => running.is_root(),
+                Armed::Never => false,
+            };
+            has_token.then_some((Hop { instance, node, way: None }, armed))
+        })
     }
 
     pub fn map(&self, instance: InstanceId) -> &'m Map {
@@ -141,11 +189,13 @@ impl<'m> Graph<'m> {
         reception
     }
 
-    /// The ways by which a token at a plug-in's end point leaves the stub that it entered.
-    fn exits(&self, instance: InstanceId, end: NodeId) -> Vec<Hop> {
-        let Origin::Plugin { parent, stub, plugin } = self.instances[instance].origin else { return vec![] };
-        let bound = |&edge: &EdgeId| self.map(parent).edges[edge].exits.contains(&(plugin, end));
-        self.edges(parent, stub, Outgoing).into_iter().filter(bound).map(|edge| self.along(parent, edge)).collect()
+    /// The ways by which a token at a plug-in's end point leaves the stubs that it came through.
+    pub(super) fn exits(&self, instance: InstanceId, end: NodeId) -> Vec<Hop> {
+        let exits = |&WayBack { parent, stub, plugin }: &WayBack| {
+            let bound = move |&edge: &EdgeId| self.map(parent).edges[edge].exits.contains(&(plugin, end));
+            self.edges(parent, stub, Outgoing).into_iter().filter(bound).map(move |edge| self.along(parent, edge))
+        };
+        self.instances[instance].ways_back.iter().flat_map(exits).collect()
     }
 
     /// An error for each cycle that a token could run round for ever within one step.
@@ -215,6 +265,10 @@ impl<'m> Graph<'m> {
         }
         flow
     }
+}
+
+fn too_many(map: &Map) -> Diagnostic {
+    Diagnostic::error(map.span, format!("with all copies of `{}`, the maps have over {MAX_NODES} nodes", map.name))
 }
 
 fn links(map: &Map) -> DiGraph<(), EdgeId> {

@@ -22,16 +22,19 @@ pub struct Lanes {
 }
 
 /// A move as the places that it takes and marks, numbered within their group, once for each token.
+#[derive(Default)]
 struct Firing {
     before: Vec<usize>,
     after: Vec<usize>,
+    /// The places that it needs to be empty.
+    empty: Vec<usize>,
 }
 
 impl Control {
     pub fn lanes(&self) -> Lanes {
         let firings = self.moves.iter().map(firing).collect_vec();
         let mut connected = UnionFind::new(self.places.len());
-        for Firing { before, after } in &firings {
+        for Firing { before, after, .. } in &firings {
             for &place in before.iter().chain(after) {
                 connected.union(before[0], place);
             }
@@ -44,15 +47,18 @@ impl Control {
             local.push(members.len());
             members.push(place);
             if firings.is_empty() {
-                firings.push(Firing { before: vec![], after: vec![] });
+                firings.push(Firing::default());
             }
         }
         for &(place, count) in &self.start.changes {
             groups[group[place.index()]].1[0].after.extend(tokens(local[place.index()], count));
         }
-        for Firing { before, after } in firings {
-            let localize = |places: &[usize]| places.iter().map(|&place| local[place]).collect();
-            groups[group[before[0]]].1.push(Firing { before: localize(&before), after: localize(&after) });
+        for Firing { before, after, mut empty } in firings {
+            let own = group[before[0]];
+            empty.retain(|&place| group[place] == own);
+            let [before, after, empty] =
+                [before, after, empty].map(|all| all.into_iter().map(|it| local[it]).collect());
+            groups[own].1.push(Firing { before, after, empty });
         }
         let mut lanes = Lanes::default();
         for (members, firings) in groups
@@ -101,7 +107,7 @@ fn concurrency(places: usize, firings: &[Firing]) -> (Vec<(usize, Option<usize>)
     let (mut marked, mut order) = (FixedBitSet::with_capacity(places), vec![]);
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for Firing { before, after } in firings {
+        for Firing { before, after, empty } in firings {
             let compatible = before.iter().array_combinations().all(|[&a, &b]| together[a].contains(b));
             if !compatible || !before.iter().all(|&place| marked.contains(place)) {
                 continue;
@@ -109,6 +115,7 @@ fn concurrency(places: usize, firings: &[Firing]) -> (Vec<(usize, Option<usize>)
             let mut bystanders =
                 before.first().map_or_else(|| FixedBitSet::with_capacity(places), |&first| together[first].clone());
             before.iter().for_each(|&place| bystanders.intersect_with(&together[place]));
+            empty.iter().for_each(|&place| bystanders.remove(place));
             for (position, &place) in after.iter().enumerate() {
                 if !marked.put(place) {
                     order.push((place, before.first().copied()));
@@ -128,10 +135,15 @@ fn concurrency(places: usize, firings: &[Firing]) -> (Vec<(usize, Option<usize>)
 
 fn firing(step: &Move) -> Firing {
     let mut counts = std::collections::BTreeMap::from([(step.from, 1)]);
+    let mut empty = vec![];
     for need in &step.needs {
-        if let Need::AtLeast(place, least) | Need::Surplus(place, _, least) = *need {
-            let count = counts.entry(place).or_default();
-            *count = least.max(*count);
+        match *need {
+            Need::AtLeast(place, least) | Need::Surplus(place, _, least) => {
+                let count = counts.entry(place).or_default();
+                *count = least.max(*count);
+            }
+            Need::Empty(ref places) => empty.extend(places.iter().map(|place| place.index())),
+            Need::NotAll(_) => {}
         }
     }
     let others = counts.iter().filter(|(place, _)| **place != step.from);
@@ -141,7 +153,7 @@ fn firing(step: &Move) -> Firing {
     for &(place, change) in &step.passage.changes {
         *counts.entry(place).or_default() += change;
     }
-    Firing { before, after: counts.iter().flat_map(|(place, &count)| tokens(place.index(), count)).collect() }
+    Firing { before, empty, after: counts.iter().flat_map(|(place, &count)| tokens(place.index(), count)).collect() }
 }
 
 /// The relation tells apart only none, one and several.

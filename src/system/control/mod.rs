@@ -3,14 +3,20 @@
 //! A move is one whole step, with every fork, join, trigger and static stub on its way already
 //! passed. It names the guards and protocols that it needs, but never evaluates one.
 
+mod aborts;
 mod flow;
 mod graph;
 mod lanes;
+mod meetings;
 mod nodes;
+mod protection;
+mod singletons;
 mod steps;
 
 pub(crate) use graph::{Graph, Hop, Reception};
 pub use lanes::Lanes;
+
+use rustc_hash::FxHashMap;
 
 use crate::front::model::{
     AgentId, Armed, Call, Diagnostic, EdgeId, Expr, MapId, Model, NodeId, NodeKind, Pace, Protocol, Table, Value, ids,
@@ -29,6 +35,8 @@ pub struct Control {
     /// What happens before the first step: `changes` gives the first marking.
     pub start: Passage,
     pub moves: Table<MoveId, Move>,
+    /// For each place that an abort empties, the places of those aborts. While one is marked, the tokens count as gone.
+    pub aborted_by: FxHashMap<PlaceId, Vec<PlaceId>>,
 }
 
 /// One running copy of a map.
@@ -38,6 +46,19 @@ pub struct Instance {
     /// From 0 among the instances of its map: the value of `ExprKind::Instance`.
     pub number: usize,
     pub origin: Origin,
+    /// The first of its twins, which stand for the same running map and share its number. Only a singleton map and
+    /// what it plugs in have twins.
+    pub first_twin: InstanceId,
+    /// The stubs that its tokens leave by: that of `origin`, and those of the tokens that they have met.
+    pub ways_back: Vec<WayBack>,
+}
+
+/// Entry `plugin` of a stub of `parent`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WayBack {
+    pub parent: InstanceId,
+    pub stub: NodeId,
+    pub plugin: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +116,8 @@ pub enum Need {
     Surplus(PlaceId, PlaceId, i32),
     /// At least one of these fails.
     NotAll(Vec<Need>),
+    /// None of these is marked.
+    Empty(Vec<PlaceId>),
 }
 
 #[derive(Clone, Debug)]
@@ -118,17 +141,19 @@ pub enum Via {
     Pass(InstanceId, NodeId),
     /// A token comes to a node where tokens rest; the same step may take it further.
     Arrive(InstanceId, NodeId),
+    /// An abort ends a token here, or drops a trigger.
+    Abort(PlaceId),
 }
 
 impl Control {
     /// Fails on a cycle with no place to rest, and on maps with more moves than the stated limit.
     pub fn new(model: &Model) -> Result<Control, Vec<Diagnostic>> {
-        let graph = graph::Graph::new(model).map_err(|error| vec![error])?;
+        let mut graph = graph::Graph::new(model).map_err(|error| vec![error])?;
         let cycles = graph.restless_cycles();
         if !cycles.is_empty() {
             return Err(cycles);
         }
-        steps::unfold(&graph).map_err(|error| vec![error])
+        steps::unfold(&mut graph).map_err(|error| vec![error])
     }
 
     /// Whether time stands still while the move is enabled.
@@ -210,6 +235,7 @@ impl Need {
             Need::AtLeast(place, least) => count(*place) >= *least,
             Need::Surplus(place, other, least) => count(*place) - count(*other) >= *least,
             Need::NotAll(needs) => !needs.iter().all(|need| need.holds(count)),
+            Need::Empty(places) => places.iter().all(|&place| count(place) == 0),
         }
     }
 }

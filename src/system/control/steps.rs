@@ -2,12 +2,14 @@
 
 use itertools::Itertools;
 use petgraph::Direction::Outgoing;
+use rustc_hash::FxHashSet;
 
 use super::flow::{Flow, Runner};
-use super::graph::{Graph, Hop};
-use super::{Control, Holds, InstanceId, MAX_TOKENS, Move, Place, PlaceId, Test, Via};
+use super::graph::Graph;
+use super::protection::{self, Admission};
+use super::{Control, Holds, InstanceId, MAX_TOKENS, Move, Place, PlaceId, Test, Via, aborts, meetings};
 use crate::front::model::{
-    Armed, BinaryOp, Diagnostic, EdgeId, Expr, ExprKind, Guard, Id, NodeKind, Plugin, Selection, Table, Value, Wait,
+    BinaryOp, Diagnostic, EdgeId, Expr, ExprKind, Guard, Id, NodeKind, Plugin, Selection, Table, Value, Wait,
 };
 
 /// The most sets of plug-ins that one stub may start.
@@ -17,67 +19,71 @@ const MAX_FORKS: usize = 2000;
 
 type Flows = Result<Vec<Flow>, Diagnostic>;
 
-/// Every move from every place that tokens can reach, depth first, so that a path's places are neighbours.
+/// Every move from every place that tokens can reach.
 ///
-/// A join in a loop can fire once for each token that waits at it. The moves for one such token are all that
-/// is needed if they show that there are never two.
-pub fn unfold(graph: &Graph) -> Result<Control, Diagnostic> {
-    let (control, capped) = unfold_within(graph, 1)?;
-    if capped.is_empty() || !control.lanes().counted.iter().any(|place| capped.contains(place)) {
-        return Ok(control);
-    }
-    let first = control.start.changes.iter().map(|&(_, count)| count);
-    Ok(unfold_within(graph, first.fold(MAX_TOKENS, i32::max))?.0)
-}
-
-fn unfold_within(graph: &Graph, most_waiting: i32) -> Result<(Control, Vec<PlaceId>), Diagnostic> {
-    let starts = graph.instances.entries().flat_map(|(instance, running)| {
-        let armed = graph.map(instance).nodes.entries().filter(|(_, node)| match node.kind {
-            NodeKind::Start { armed, .. } => armed == Armed::Always || armed == Armed::InRoot && running.is_root(),
-            _ => false,
-        });
-        armed.map(move |(node, _)| Hop { instance, node, way: None })
-    });
-    let starts = starts.collect();
-    let mut runner = Runner::new(graph, most_waiting);
-    let start = runner.run(Flow::first(), starts)?[0].passage();
-    let marked = |changes: &[(PlaceId, i32)]| {
-        changes.iter().rev().filter(|(_, change)| *change > 0).map(|(place, _)| *place).collect_vec()
-    };
-    let mut pending = marked(&start.changes);
-    let mut seen = fixedbitset::FixedBitSet::new();
-    let mut moves = Table::default();
-    while let Some(from) = pending.pop() {
-        if seen.contains(from.index()) || runner.places[from.index()].holds == Holds::Triggers {
-            continue;
+/// Which twins of a singleton meet, and so which instances there are, shows only in the moves. With twins they are
+/// therefore unfolded until nothing new turns up.
+pub fn unfold(graph: &mut Graph) -> Result<Control, Diagnostic> {
+    let (mut waiting, mut most_waiting) = (FxHashSet::default(), 1);
+    loop {
+        let mut runner = Runner::new(graph, most_waiting, &waiting);
+        let control = runner.unfold()?;
+        let Runner { capped, missing_pools, .. } = runner;
+        if !missing_pools.is_empty() {
+            missing_pools.into_iter().try_for_each(|ways| graph.add_pool(ways))?;
+        } else if !meetings::note_waiting(graph, &control, &mut waiting) {
+            // A join in a loop can fire once for each token that waits at it. The moves for one such token are all
+            // that is needed if they show that there are never two.
+            if most_waiting > 1 || capped.is_empty() || !control.lanes().counted.iter().any(|it| capped.contains(it)) {
+                return Ok(control);
+            }
+            most_waiting = control.start.changes.iter().map(|&(_, count)| count).fold(MAX_TOKENS, i32::max);
         }
-        seen.grow_and_insert(from.index());
-        let first = moves.len();
-        for mut flow in runner.steps(from, Flow::default(), &mut vec![])? {
-            let passage = flow.passage();
-            moves.push(Move {
-                from,
-                needs: flow.needs,
-                tests: flow.tests,
-                calls: flow.calls,
-                optional: flow.optional,
-                passage,
-            });
-        }
-        pending.extend(moves.iter().skip(first).rev().flat_map(|step| marked(&step.passage.changes)));
     }
-    Ok((
-        Control { instances: graph.instances.clone(), places: runner.places.into_iter().collect(), start, moves },
-        runner.capped,
-    ))
 }
 
 impl Runner<'_> {
+    /// Depth first, so that a path's places are neighbours.
+    fn unfold(&mut self) -> Result<Control, Diagnostic> {
+        let graph = self.graph;
+        let starts = graph.instances.ids().flat_map(|instance| graph.armed(instance)).map(|(hop, _)| hop).collect();
+        let start = self.run(Flow::first(), starts)?[0].passage();
+        let marks = |changes: &[(PlaceId, i32)]| {
+            changes.iter().rev().filter(|(_, change)| *change > 0).map(|(place, _)| *place).collect_vec()
+        };
+        let mut pending = marks(&start.changes);
+        let mut seen = fixedbitset::FixedBitSet::new();
+        let (mut moves, mut admissions) = (Table::default(), vec![]);
+        while let Some(from) = pending.pop() {
+            if seen.contains(from.index()) {
+                continue;
+            }
+            seen.grow_and_insert(from.index());
+            if self.places[from.index()].holds == Holds::Triggers {
+                continue;
+            }
+            let first = moves.len();
+            for mut flow in self.steps(from, Flow::default(), &mut vec![])? {
+                let passage = flow.passage();
+                let Flow { needs, tests, calls, optional, admissions: gates, .. } = flow;
+                let step = moves.push(Move { from, needs, tests, calls, optional, passage });
+                admissions.extend(gates.into_iter().map(|gate| (step, gate)));
+            }
+            pending.extend(moves.iter().skip(first).rev().flat_map(|step| marks(&step.passage.changes)));
+        }
+        let (instances, places) = (graph.instances.clone(), self.places.iter().copied().collect());
+        let mut control = Control { instances, places, start, moves, ..Control::default() };
+        let marked = seen.ones().map(PlaceId::new).collect_vec();
+        protection::complete(graph, &mut control, &marked, admissions);
+        aborts::complete(graph, &mut control, &marked);
+        Ok(control)
+    }
+
     /// Every way to finish `flow` with a step of a token at `from`, having passed `forks` already.
     fn steps(&mut self, from: PlaceId, mut flow: Flow, forks: &mut Vec<PlaceId>) -> Flows {
         let place = self.places[from.index()];
         let Place { instance, node, holds } = place;
-        let onward = self.graph.onward(instance, node);
+        let mut onward = self.graph.onward(instance, node);
         flow.via.push(Via::Leave(instance, node));
         match (&self.graph.node(instance, node).kind, holds) {
             (NodeKind::OrFork, _) if forks.contains(&from) => return Ok(vec![]),
@@ -94,6 +100,10 @@ impl Runner<'_> {
             (NodeKind::Do { call, may }, _) => {
                 flow.calls.push((instance, call.clone()));
                 flow.optional = *may;
+                if self.graph.is_abort(place) {
+                    self.graph.forget(instance, &mut flow);
+                    onward.extend(self.graph.restarts(instance));
+                }
             }
             _ => return Ok(vec![]),
         }
@@ -109,6 +119,10 @@ impl Runner<'_> {
         }
         flow.add(from, -1);
         forks.push(from);
+        let gate = (self.graph.instances[instance].map, node);
+        for protection in self.graph.model.protections.iter().positions(|it| it.gates.contains(&gate)) {
+            flow.admissions.push(Admission { protection, instance, gate: node, changes: flow.changes.clone() });
+        }
         let branches = self.graph.edges(instance, node, Outgoing);
         let mut flows = vec![];
         for &branch in &branches {

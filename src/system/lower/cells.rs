@@ -126,6 +126,7 @@ impl Cells {
                 _ => Term::int(least).at_most(self.count(place) - self.count(other)),
             },
             Need::NotAll(ref needs) => !Term::all(needs.iter().map(|need| self.need(need))),
+            Need::Empty(ref places) => !Term::any(places.iter().map(|&place| self.marked(place))),
         }
     }
 

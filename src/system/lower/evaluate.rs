@@ -145,8 +145,13 @@ impl<'p> Evaluator<'p> {
             ExprKind::At(map, node, instances) => vec![self.at(*map, *node, instances)],
             ExprKind::Crowded(map, node) => {
                 let instances = self.control.instances.entries().filter(|(_, running)| running.map == *map);
-                let places = instances.flat_map(|(instance, _)| self.cells.at(instance, *node));
-                vec![Term::any(places.map(|&place| Term::int(1).below(self.cells.count(place))))]
+                let twins =
+                    instances.sorted_by_key(|(_, running)| running.number).chunk_by(|(_, running)| running.number);
+                let is_crowded = twins.into_iter().map(|(_, twins)| {
+                    let places = twins.flat_map(|(instance, _)| self.cells.at(instance, *node));
+                    Term::int(1).below(places.fold(Term::int(0), |sum, &place| sum + self.cells.count(place)))
+                });
+                vec![Term::any(is_crowded.collect_vec())]
             }
             ExprKind::Occupied(stub, plugin) => vec![self.occupied(*stub, *plugin)],
             ExprKind::Not(operand) => vec![!self.scalar(operand)],
@@ -302,7 +307,13 @@ impl<'p> Evaluator<'p> {
                 matches!(self.control.instances[instance].origin, Origin::Plugin { parent, plugin: entry, .. } if Some(parent) == self.instance && entry == plugin)
             })
         };
-        Term::any(inside.iter().filter(entered).map(|&place| self.cells.marked(place)))
+        Term::any(inside.iter().filter(entered).map(|&place| self.has_token(place)))
+    }
+
+    /// A token is at the place, and no abort is ending it.
+    fn has_token(&self, place: PlaceId) -> Term {
+        let aborts = self.control.aborted_by.get(&place).into_iter().flatten();
+        self.cells.marked(place) & !Term::any(aborts.map(|&abort| self.cells.marked(abort)))
     }
 
     fn at(&mut self, map: MapId, node: NodeId, instances: &Instances) -> Term {
@@ -321,7 +332,7 @@ impl<'p> Evaluator<'p> {
                     self.unknowns.equal(&model.bindings[param].ty, &value, wanted)
                 })),
             };
-            cases.push(meant & Term::any(self.cells.at(instance, node).iter().map(|&place| self.cells.marked(place))));
+            cases.push(meant & Term::any(self.cells.at(instance, node).iter().map(|&place| self.has_token(place))));
         }
         Term::any(cases)
     }

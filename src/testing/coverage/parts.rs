@@ -35,7 +35,7 @@ pub fn passed(project: &Project, passage: &Passage) -> impl Iterator<Item = (Ins
                 _ => None,
             }
         }
-        Via::Arrive(..) => None,
+        Via::Arrive(..) | Via::Abort(_) => None,
     })
 }
 
@@ -78,6 +78,6 @@ pub fn is_choice(project: &Project, via: Via) -> bool {
             }
             Origin::Root(_) => false,
         },
-        Via::Pass(..) | Via::Arrive(..) => false,
+        Via::Pass(..) | Via::Arrive(..) | Via::Abort(_) => false,
     }
 }

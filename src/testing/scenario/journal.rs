@@ -201,9 +201,12 @@ impl Journal {
 fn is_lost(project: &Project, passage: &Passage, instance: InstanceId, target: NodeId) -> bool {
     let kind = &project.control.node(&project.model, instance, target).kind;
     let is_transient = matches!(kind, NodeKind::Wait(wait) if wait.trigger != Some(Trigger::Persistent));
-    let triggers = Place { instance, node: target, holds: Holds::Triggers };
+    let first_twin = |instance: InstanceId| project.control.instances[instance].first_twin;
+    let is_pending = |place: Place| {
+        (first_twin(place.instance), place.node, place.holds) == (first_twin(instance), target, Holds::Triggers)
+    };
     is_transient
-        && passage.changes.iter().all(|&(place, _)| project.control.places[place] != triggers)
+        && passage.changes.iter().all(|&(place, _)| !is_pending(project.control.places[place]))
         && passage.via.first() != Some(&Via::Leave(instance, target))
 }
 

@@ -23,8 +23,9 @@ pub struct Setting {
 pub struct Setup {
     pub project: Project,
     pub entries: Vec<Entry>,
+    /// Where the first twin of a singleton lacks a place, that of another stands in.
     pub places: FxHashMap<Place, PlaceId>,
-    /// The moves of a token at each place, but for launches.
+    /// The moves of a token at each place, but for launches; then those of its twins, to which a meeting may move it.
     pub moves: Table<PlaceId, Vec<TransitionId>>,
     /// The ways to each hazard but deadlock: first those about a state, then those of each transition.
     pub hazards: FxHashMap<Option<TransitionId>, Vec<(Hazard, Way)>>,
@@ -79,7 +80,15 @@ impl Setup {
             Target::Any(ways) => ways.into_iter().map(|way| (way.step, (hazard, way))).collect(),
             Target::Deadlock => vec![],
         });
-        let places = control.places.entries().map(|(id, &place)| (place, id)).collect();
+        let mut places: FxHashMap<_, _> = control.places.entries().map(|(id, &place)| (place, id)).collect();
+        let in_first_twin = |place: Place| Place { instance: control.instances[place.instance].first_twin, ..place };
+        for (place, twins) in control.places.ids().into_group_map_by(|&id| in_first_twin(control.places[id])) {
+            places.entry(place).or_insert(twins[0]);
+            let all = twins.iter().flat_map(|&twin| moves[twin].clone()).collect_vec();
+            for twin in twins {
+                moves[twin].extend(all.iter().filter(|&&step| project.system.transitions[step].from != twin));
+            }
+        }
         Ok(Setup { places, hazards: ways.into_group_map().into_iter().collect(), project, entries, moves })
     }
 
@@ -162,6 +171,7 @@ fn add_launcher(model: &mut Model, map: MapId, start: NodeId) -> NodeId {
         NodeKind::Do { call: Call { protocol, args: vec![] }, may: true },
     ];
     let [source, launcher] = kinds.map(|kind| map.nodes.push(build::node(name.clone(), kind, span)));
+    map.aborts.spared.extend([source, launcher]);
     map.edges.push(build::edge(source, launcher, span));
     map.edges.push(build::edge(launcher, start, span));
     launcher

@@ -97,11 +97,7 @@ impl<'a> Scope<'a> {
                 Value::int(self.checker.control.instances[instance].number as i128)
             }
             ExprKind::At(map, node, instances) => Value::Bool(self.at(*map, *node, instances, expr.span)?),
-            ExprKind::Crowded(map, node) => Value::Bool(self.state.marking.iter().any(|(&place, &count)| {
-                let place = self.checker.control.places[place];
-                let is_there = place.node == *node && self.checker.control.instances[place.instance].map == *map;
-                is_there && place.holds != Holds::Triggers && count > 1
-            })),
+            ExprKind::Crowded(map, node) => Value::Bool(self.is_crowded(*map, *node)),
             ExprKind::Occupied(stub, plugin) => Value::Bool(self.is_occupied(*stub, *plugin)),
             ExprKind::Not(operand) => Value::Bool(!self.holds(operand)?),
             ExprKind::Negate(operand) => Value::Number(-number(&*self.eval(operand)?)),
@@ -260,8 +256,22 @@ impl<'a> Scope<'a> {
     /// The nodes at which tokens rest, and the stubs around those.
     fn resting(&self) -> impl Iterator<Item = (InstanceId, NodeId)> {
         let control = self.checker.control;
-        let places = self.state.marking.keys().map(|&place| control.places[place]);
+        let is_aborted =
+            |place| control.aborted_by.get(place).into_iter().flatten().any(|&by| self.state.count(by) > 0);
+        let places =
+            self.state.marking.keys().filter(move |&place| !is_aborted(place)).map(|&place| control.places[place]);
         places.filter(|place| place.holds != Holds::Triggers).flat_map(|it| control.enclosing(it.instance, it.node))
+    }
+
+    /// Whether two tokens are at the node in one running copy of the map.
+    fn is_crowded(&self, map: MapId, node: NodeId) -> bool {
+        let control = self.checker.control;
+        let mut copies = self.state.marking.iter().flat_map(|(&place, &count)| {
+            let (place, running) = (control.places[place], &control.instances[control.places[place].instance]);
+            let is_there = (running.map, place.node) == (map, node) && place.holds != Holds::Triggers;
+            std::iter::repeat_n(running.number, if is_there { count as usize } else { 0 })
+        });
+        !copies.all_unique()
     }
 
     fn is_occupied(&self, entered: NodeId, entry: usize) -> bool {

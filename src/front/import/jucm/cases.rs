@@ -124,7 +124,7 @@ impl<'d> Surveyor<'d> {
         let of_kind =
             |test: fn(&Construct) -> bool| doc.nodes.ids().filter(|&node| test(&doc.nodes[node].kind)).collect_vec();
         let failures = of_kind(|kind| matches!(kind, Construct::FailurePoint { .. }));
-        let handlers = of_kind(|kind| matches!(kind, Construct::Start { launch: Launch::Failure, .. }));
+        let handlers = of_kind(|kind| matches!(kind, Construct::Start { launch: Launch::Failure | Launch::Abort, .. }));
         let served = stimuli.iter().flat_map(|(&start, served)| served.iter().map(move |&node| (node, start)));
         let exits = doc.nodes.ids().flat_map(|node| doc.bindings(node)).flat_map(|binding| &binding.exits);
         let items = doc.enumerations.iter().flat_map(|enumeration| &enumeration.items).map(|item| item.to_lowercase());

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::document::{ComponentId, Document};
+use super::document::{ComponentBox, ComponentId, Document};
 use crate::front::import::{Imported, name};
 use crate::front::model::Names;
 use crate::front::model::Table;
@@ -29,13 +29,32 @@ pub fn declare(doc: &Document, names: &mut Names, out: &mut Imported) -> Table<C
             paths[component] = format!("{}.{}", paths[parent], own[component]);
         }
         let word = if doc.components[component].is_actor { "actor" } else { "component" };
+        let protected = if doc.components[component].protected { "protected " } else { "" };
         let nested = inside.get(&Some(component));
         let brace = if nested.is_some() { " {" } else { "" };
-        out.write(doc.components[component].identity.line, format!("{indent}{word} {}{brace}", own[component]));
+        out.write(
+            doc.components[component].identity.line,
+            format!("{indent}{protected}{word} {}{brace}", own[component]),
+        );
         pending.extend(nested.map(|_| (None, depth)));
         pending.extend(nested.into_iter().flatten().rev().map(|&inner| (Some(inner), depth + 1)));
     }
     paths
+}
+
+/// The boxes that lie in one of a protected component, although their own component is not declared inside that.
+pub fn unprotected(doc: &Document) -> Vec<(&ComponentBox, ComponentId)> {
+    let parents = parents(doc);
+    let mut found = vec![];
+    for frame in doc.frames.iter() {
+        let declared = std::iter::successors(Some(frame.component), |&inner| parents[inner]).collect_vec();
+        let drawn = std::iter::successors(frame.parent, |&inner| doc.frames[inner].parent).take(MAX_NESTING);
+        let mut drawn = drawn.map(|outer| doc.frames[outer].component);
+        if let Some(outer) = drawn.find(|outer| doc.components[*outer].protected && !declared.contains(outer)) {
+            found.push((frame, outer));
+        }
+    }
+    found
 }
 
 /// The parent that a definition names, or else the one that all its nested boxes agree on.

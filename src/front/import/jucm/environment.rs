@@ -25,7 +25,9 @@ pub fn add_environment(doc: &mut Document) {
         for node in doc.maps[map].nodes.clone() {
             let Node { kind: Construct::Start { launch, .. }, ins, .. } = &mut doc.nodes[node] else { continue };
             let handles_failures = can_fail && *launch != Launch::Manual && live.contains(&map);
-            *launch = if handles_failures { Launch::Failure } else { Launch::Manual };
+            if !handles_failures {
+                *launch = Launch::Manual;
+            }
             if entered.contains(&node) {
                 starts.entered.push(node);
             } else if handles_failures {
@@ -122,7 +124,7 @@ fn sort_starts(doc: &Document, Starts { entered, handlers, free }: Starts, stimu
 
 /// Adds a root map that runs any one of the use cases.
 fn choose_among(doc: &mut Document, cases: &[Vec<NodeId>]) {
-    let map = doc.add_map(Identity::added("Environment", 1), true);
+    let map = doc.add_map(Identity::added("Environment", 1), false);
     let add = |doc: &mut Document, name: &str, kind| doc.add_node(map, Identity::added(name, 1), kind);
     let mut source = add(doc, "begin", Construct::Start { precondition: None, launch: Launch::Root });
     if cases.len() > 1 {

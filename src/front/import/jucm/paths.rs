@@ -24,9 +24,12 @@ impl MapWriter<'_, '_> {
         let map = &doc.maps[id];
         let parameter = if map.casts > 1 { format!("({PARAMETER}: int[0..{}])", map.casts - 1) } else { String::new() };
         // Only a root map hears the failures of other maps.
-        let handles = |&node: &NodeId| matches!(doc.nodes[node].kind, Construct::Start { launch: Launch::Failure, .. });
+        let handles = |&node: &NodeId| {
+            matches!(doc.nodes[node].kind, Construct::Start { launch: Launch::Failure | Launch::Abort, .. })
+        };
         let root = if map.nodes.iter().any(handles) { "root " } else { "" };
-        self.out.write(map.identity.line, format!("\n{root}map {}{parameter} {{", self.maps[id]));
+        let singleton = if map.singleton { "singleton " } else { "" };
+        self.out.write(map.identity.line, format!("\n{root}{singleton}map {}{parameter} {{", self.maps[id]));
         for frame in map.frames.iter().map(|&frame| &doc.frames[frame]).filter(|frame| frame.bounds[2] > 0) {
             self.out.write(
                 frame.line,
@@ -137,7 +140,8 @@ impl MapWriter<'_, '_> {
                 Launch::Root => format!("start {key}"),
                 Launch::Always => format!("always_start {key}"),
                 Launch::Manual => format!("manual_start {key}"),
-                Launch::Failure | Launch::Abort => format!("failure_start {key}"),
+                Launch::Failure => format!("failure_start {key}"),
+                Launch::Abort => format!("abort_start {key}"),
             }],
             Construct::End { .. } => vec![format!("end {key}")],
             Construct::Responsibility { .. } => vec![format!("do {} as {key}", self.protocols[&id])],

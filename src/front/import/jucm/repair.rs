@@ -5,7 +5,7 @@ use petgraph::graphmap::DiGraphMap;
 use rustc_hash::FxHashMap;
 
 use super::document::*;
-use super::{singletons, stubs};
+use super::{components, stubs};
 use crate::front::import::Imported;
 
 /// The most nodes that one warning names.
@@ -144,28 +144,18 @@ fn ways(doc: &mut Document, node: NodeId) -> Vec<String> {
 }
 
 fn note_unsupported(doc: &mut Document) {
-    let (mut left_out, uses) = (vec![], singletons::uses(doc));
+    let mut left_out = vec![];
     for (id, node) in doc.nodes.entries() {
         let what = match &node.kind {
             Construct::Stub(Stub { pointcut: true, .. }) => "the aspect with the pointcut",
-            Construct::Start { launch: Launch::Abort, .. } => "the abort of other paths by",
             Construct::Anything => "the aspect pattern with the",
-            _ if uses.get(&node.map).is_some_and(|uses| singletons::needs_several(doc, id, uses)) => {
-                "the meeting of tokens from different stubs at"
-            }
             _ => continue,
         };
         left_out.push((node.identity.line, format!("{what} {}", doc.describe(id))));
     }
-    for map in doc.maps.iter() {
-        for frame in map.frames.iter().map(|&frame| &doc.frames[frame]) {
-            let component = &doc.components[frame.component];
-            if component.protected {
-                let component = component.identity.describe("protected component");
-                left_out
-                    .push((frame.line, format!("the mutual exclusion of {component} in map {:?}", map.identity.name)));
-            }
-        }
+    for (frame, outer) in components::unprotected(doc) {
+        let [inner, outer] = [frame.component, outer].map(|it| doc.components[it].identity.describe("component"));
+        left_out.push((frame.line, format!("the protection by {outer} of {inner}, which lies elsewhere too")));
     }
     left_out.into_iter().for_each(|(line, what)| doc.leave_out(line, what));
 }

@@ -17,6 +17,11 @@ pub fn truth(value: bool, span: Span) -> Expr {
     constant(Value::Bool(value), Type::Bool, span)
 }
 
+/// The value that a generated attribute of this type starts with.
+pub fn plainest(ty: &Type, span: Span) -> Expr {
+    constant(ty.default_value(), ty.clone(), span)
+}
+
 pub fn instance(span: Span) -> Expr {
     Expr::new(ExprKind::Instance, Type::Int, span)
 }
@@ -132,8 +137,8 @@ pub fn edge(from: NodeId, to: NodeId, span: Span) -> Edge {
 }
 
 pub fn map(name: String, span: Span) -> Map {
-    let (params, nodes, edges, boxes) = Default::default();
-    Map { name, params, is_root: true, nodes, edges, boxes, generated: true, span }
+    let (params, nodes, edges, boxes, aborts) = Default::default();
+    Map { name, params, is_root: true, is_singleton: false, nodes, edges, boxes, aborts, generated: true, span }
 }
 
 /// Adds the nodes and edges that one written node expands to.
@@ -183,7 +188,9 @@ impl TypeChecker<'_> {
     /// An array with an item for each instance of the map.
     pub(super) fn generate_per_instance(&mut self, map: MapId, name: &str, ty: Type, span: Span) -> Option<Expr> {
         let ty = Type::Array(self.outlines[map].instances.max(1), ty.into());
-        self.generate_attribute(format!("{}.{name}", self.model.maps[map].name), ty, span)
+        let all = self.generate_attribute(format!("{}.{name}", self.model.maps[map].name), ty, span)?;
+        self.outlines[map].memory.push(index(&all, &instance(span)));
+        Some(all)
     }
 
     pub(super) fn generate_call(

@@ -52,9 +52,12 @@ impl<'a> TypeChecker<'a> {
             let full =
                 owner.map_or(name.text.clone(), |owner| format!("{}.{}", self.model.agents[owner].name, name.text));
             match kind {
-                ast::MemberKind::Agent { is_actor, copies, members } => {
+                ast::MemberKind::Agent { is_actor, is_protected, copies, members } => {
                     let is_actor = *is_actor || owner.is_some_and(|owner| self.model.agents[owner].is_actor);
                     let id = self.model.agents.push(Agent { name: full, parent: owner, copies: None, is_actor, span });
+                    if *is_protected {
+                        self.model.protections.push(Protection { agent: id, ..Protection::default() });
+                    }
                     let state = Resolution::Pending(Source::Agent(id, copies.as_ref()));
                     let global = self.declare(Namespace::Agent(owner), name, state);
                     self.names.agents.push(global);

@@ -1,4 +1,4 @@
-//! Failure points and failure start points.
+//! Failure points, and the failure and abort start points that handle them.
 //!
 //! A failure reaches the failure start points of its own map along generated paths. So it does those of a root map
 //! whose instance lies around it, up through the stubs. Other root maps hear it through a flag that a generated token
@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::TypeChecker;
-use super::build::{self, int, not, truth};
+use super::build::{self, MapDraft, int, not, truth};
 use crate::front::model::*;
 use crate::front::syntax::ast::{self, Launch, NodeKind as Written};
 
@@ -21,6 +21,13 @@ struct Listener {
     /// The maps below it, and the step by which it takes a failure that has come up from them.
     below: IndexSet<MapId>,
     catch: Option<NodeId>,
+}
+
+/// A failure or abort start point.
+struct Handler<'a> {
+    start: NodeId,
+    name: &'a ast::Name,
+    guard: Option<Expr>,
 }
 
 struct Ear {
@@ -43,6 +50,9 @@ impl<'a> TypeChecker<'a> {
         let fails = |node: &ast::Node| matches!(node.kind, Written::Failure(..));
         let failing = maps.clone().filter(|(_, map)| map.nodes.iter().any(fails)).map(|(id, _)| id).collect_vec();
         let handlers: Table<MapId, _> = maps.clone().map(|(id, map)| self.handler(id, map)).collect();
+        if handlers.iter().any(Option::is_some) {
+            self.outlines.ids().for_each(|map| self.forget_on_abort(map));
+        }
         let mut listeners = vec![];
         for (id, map) in maps.clone().filter(|(id, _)| failing.iter().any(|other| other != id)) {
             if let Some(handler) = handlers[id].filter(|_| self.model.maps[id].is_root) {
@@ -144,25 +154,56 @@ impl<'a> TypeChecker<'a> {
         Some(Ascent { exits, begin, catch })
     }
 
-    /// A node that passes a token to each failure start point of the map whose guard holds.
+    /// A node that passes a token to each failure or abort start point of the map whose guard holds. An abort comes
+    /// first, so that it ends none of the paths that handle its failure.
     fn handler(&mut self, map: MapId, written: &ast::Map) -> Option<NodeId> {
-        let mut handler = None;
+        let (mut aborts, mut later) = (vec![], vec![]);
         for start in self.outlines[map].starts.clone() {
             let node = &written.nodes[start.index()];
-            let Written::Start(Launch::Failure, _) = node.kind else { continue };
-            let mut draft = self.draft(map, &node.name);
-            let handler = *handler.get_or_insert_with(|| draft.node(NodeKind::AndFork));
-            let NodeKind::Start { guard, .. } = &mut draft.map.nodes[start].kind else { continue };
-            let Some(guard) = guard.take() else {
-                draft.path(&[handler, start]);
-                continue;
+            let kind = match node.kind {
+                Written::Start(Launch::Failure, _) => &mut later,
+                Written::Start(Launch::Abort, _) => &mut aborts,
+                _ => continue,
             };
-            let (test, end) = (draft.node(NodeKind::OrFork), draft.node(NodeKind::End { condition: None }));
-            draft.path(&[handler, test]);
-            draft.branch(test, Guard::When(guard), start);
-            draft.branch(test, Guard::Else, end);
+            if let NodeKind::Start { guard, .. } = &mut self.model.maps[map].nodes[start].kind {
+                kind.push(Handler { start, name: &node.name, guard: guard.take() });
+            }
         }
-        handler
+        let mut first = later.first().map(|handler| self.fan_out(map, handler.name, &later));
+        for abort in aborts.into_iter().rev() {
+            self.spend(later.len() * 10, abort.name.span)?;
+            let fork = self.fan_out(map, abort.name, &later);
+            let call = self.generate_call(format!("abort by {}", abort.name.text), vec![], vec![], abort.name.span);
+            let mut draft = self.draft(map, abort.name);
+            let step = draft.step(call);
+            draft.map.aborts.steps.push(step);
+            draft.path(&[step, fork, abort.start]);
+            first = Some(only_if(&mut draft, &abort.guard, step, first));
+            later.insert(0, abort);
+        }
+        first
+    }
+
+    /// An AND-fork that leads to each of the handlers whose guard holds.
+    fn fan_out(&mut self, map: MapId, name: &ast::Name, handlers: &[Handler]) -> NodeId {
+        let fork = self.draft(map, name).node(NodeKind::AndFork);
+        for Handler { start, name, guard } in handlers {
+            let mut draft = self.draft(map, name);
+            let test = only_if(&mut draft, guard, *start, None);
+            draft.path(&[fork, test]);
+        }
+        fork
+    }
+
+    /// The flags of listeners come later, and so outlast an abort.
+    fn forget_on_abort(&mut self, map: MapId) {
+        let Map { name, span, .. } = &self.model.maps[map];
+        let reset = |cell: &Expr| Effect::Assign { target: cell.clone(), value: build::plainest(&cell.ty, *span) };
+        let effects = self.outlines[map].memory.iter().map(reset).collect_vec();
+        if !effects.is_empty() {
+            self.model.maps[map].aborts.forget =
+                Some(self.generate_call(format!("reset {name}"), vec![], effects, *span));
+        }
     }
 
     fn listen(&mut self, map: MapId, name: &ast::Name, handler: NodeId) -> Option<Listener> {
@@ -183,6 +224,7 @@ impl<'a> TypeChecker<'a> {
         let start = draft.node(NodeKind::Start { guard: None, armed });
         let (wait, fork) = (draft.step(call), draft.node(NodeKind::AndFork));
         draft.map.nodes[wait].idle = true;
+        draft.map.aborts.spared.extend([start, wait]);
         draft.path(&[start, wait, fork, wait]);
         draft.path(&[fork, handler]);
         Some(Ear { wait, raised })
@@ -235,6 +277,16 @@ impl<'a> TypeChecker<'a> {
         }
         flags
     }
+}
+
+/// A node that leads to `then` if the guard holds. Else the token goes to `otherwise`, or ends.
+fn only_if(draft: &mut MapDraft, guard: &Option<Expr>, then: NodeId, otherwise: Option<NodeId>) -> NodeId {
+    let Some(guard) = guard else { return then };
+    let test = draft.node(NodeKind::OrFork);
+    let otherwise = otherwise.unwrap_or_else(|| draft.node(NodeKind::End { condition: None }));
+    draft.branch(test, Guard::When(guard.clone()), then);
+    draft.branch(test, Guard::Else, otherwise);
+    test
 }
 
 fn at(map: MapId, node: NodeId, instances: Instances, span: Span) -> Expr {

@@ -53,9 +53,10 @@ impl<'a> TypeChecker<'a> {
         Some(match &written.kind {
             Written::Start(launch, guard) => {
                 let armed = match launch {
+                    ast::Launch::InRoot if self.outlines[map].is_only_plugged => Armed::Never,
                     ast::Launch::InRoot => Armed::InRoot,
                     ast::Launch::Always => Armed::Always,
-                    ast::Launch::Manual | ast::Launch::Failure => Armed::Never,
+                    ast::Launch::Manual | ast::Launch::Failure | ast::Launch::Abort => Armed::Never,
                 };
                 NodeKind::Start { guard: self.optional_condition(guard), armed }
             }

@@ -18,6 +18,7 @@ mod messages;
 mod names;
 mod outline;
 mod paths;
+mod protection;
 mod protocols;
 mod purposes;
 mod references;
@@ -74,6 +75,7 @@ pub fn check(
     checker.protocols();
     checker.maps();
     checker.expand_failures();
+    checker.protect();
     checker.properties();
     checker.guides();
     checker.scenarios();

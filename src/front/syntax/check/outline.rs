@@ -21,6 +21,10 @@ pub struct Outline<'a> {
     pub replicas: FxHashMap<Span, usize>,
     /// At least as many as there will be.
     pub instances: usize,
+    /// It is a singleton whose root instance is there only for the tokens that come through no stub.
+    pub is_only_plugged: bool,
+    /// The running instance's copy of each attribute that its stubs and timers keep.
+    pub memory: Vec<Expr>,
 }
 
 impl Outline<'_> {
@@ -42,8 +46,8 @@ pub fn rests(node: &ast::Node) -> bool {
 impl<'a> TypeChecker<'a> {
     pub(super) fn outline_maps(&mut self) {
         for written in &self.project.maps {
-            let (name, span) = (written.name.text.clone(), written.name.span);
-            let id = self.model.maps.push(Map { generated: false, ..build::map(name, span) });
+            let (name, span, is_singleton) = (written.name.text.clone(), written.name.span, written.is_singleton);
+            let id = self.model.maps.push(Map { generated: false, is_singleton, ..build::map(name, span) });
             self.declare_position(Namespace::Map, &written.name, id.index());
             let mut outline = Outline::default();
             for (position, node) in written.nodes.iter().enumerate() {
@@ -94,7 +98,9 @@ impl<'a> TypeChecker<'a> {
                 let replicas = plugin.replicas.as_ref().and_then(|replicas| self.size(replicas, 1)).unwrap_or(1);
                 self.outlines[id].replicas.insert(plugin.map.span, replicas);
                 if let Some(inner) = self.plugged(plugin) {
-                    self.model.maps[inner].is_root = maps[inner.index()].is_root;
+                    let ast::Map { is_root, is_singleton, .. } = maps[inner.index()];
+                    self.model.maps[inner].is_root = is_root || is_singleton;
+                    self.outlines[inner].is_only_plugged = is_singleton && !is_root;
                     graph.add_edge(NodeIndex::new(id.index()), NodeIndex::new(inner.index()), (replicas, &plugin.map));
                 }
             }

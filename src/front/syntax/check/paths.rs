@@ -149,7 +149,8 @@ impl<'a> TypeChecker<'a> {
             (None, Some(port)) => point(port).into_iter().collect(),
             (None, None) => {
                 let starts_alone = |node: &NodeId| {
-                    matches!(nodes[node.index()].kind, Written::Start(ast::Launch::Always | ast::Launch::Failure, _))
+                    use ast::Launch::{Abort, Always, Failure};
+                    matches!(nodes[node.index()].kind, Written::Start(Always | Failure | Abort, _))
                 };
                 all.iter().copied().filter(|node| !starts_alone(node)).collect()
             }

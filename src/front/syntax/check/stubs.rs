@@ -210,9 +210,9 @@ impl<'a> TypeChecker<'a> {
         for (&way, has_entered) in site.inward.iter().zip(&entered) {
             let joins = binary(And, &not(has_entered), &is_open);
             let must_wait = binary(And, &not(&joins), &is_busy);
-            let reset = |cell: &Expr| {
-                let fresh = build::constant(cell.ty.default_value(), cell.ty.clone(), span);
-                Effect::Assign { target: cell.clone(), value: choose(&joins, cell, &fresh) }
+            let reset = |cell: &Expr| Effect::Assign {
+                target: cell.clone(),
+                value: choose(&joins, cell, &build::plainest(&cell.ty, span)),
             };
             let mut effects = visit.memory.iter().chain(&entered).map(reset).collect_vec();
             effects.push(Effect::Assign { target: has_entered.clone(), value: truth(true, span) });
@@ -227,10 +227,10 @@ impl<'a> TypeChecker<'a> {
                 )?);
             }
             let call = self.generate_call(format!("visit {}", site.name.text), preconditions, effects, span);
-            let is_idle = self.model.maps[site.map].nodes[site.node].idle;
+            let Node { idle, component, .. } = self.model.maps[site.map].nodes[site.node];
             let mut draft = self.draft(site.map, site.name);
             let gate = draft.step(call);
-            draft.map.nodes[gate].idle = is_idle;
+            (draft.map.nodes[gate].idle, draft.map.nodes[gate].component) = (idle, component);
             draft.reroute(way, gate, gate);
         }
         Some(())

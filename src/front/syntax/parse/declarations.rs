@@ -81,7 +81,7 @@ impl TreeBuilder<'_> {
     fn member(&mut self, pair: Pair) -> Parsed<Member> {
         let rule = pair.as_rule();
         let mut parts = Parts::of(pair);
-        let is_actor = parts.has(Rule::actor);
+        let (is_protected, is_actor) = (parts.has(Rule::protected), parts.has(Rule::actor));
         let word = parts.next();
         let size = self.optional(&mut parts, Rule::index, Self::enclosed)?;
         let kind = match rule {
@@ -97,7 +97,7 @@ impl TreeBuilder<'_> {
             _ => {
                 let members = |this: &mut Self| parts.0.map(|member| this.member(member)).collect();
                 let members = self.nested(&word, limits::DEPTH / limits::NESTING, members)?;
-                MemberKind::Agent { is_actor, copies: size, members }
+                MemberKind::Agent { is_actor, is_protected, copies: size, members }
             }
         };
         Ok(Member { name: self.name(word), kind })

@@ -74,14 +74,14 @@ fn summarize(mut tokens: Vec<String>) -> Option<String> {
     const FAMILIES: [(&str, &str); 9] = [
         (
             "",
-            "const type var assume invariant goal component actor protocol map root include def message channel timer response guide scenario unsupported block unhandled",
+            "const type var assume invariant goal component actor protocol map root include def message channel timer response guide scenario unsupported block unhandled protected singleton",
         ),
         ("an expression", "# ! - ~ if exists forall let match ` ( [ { \""),
         ("an operator", "&& == || + - <= < >= > != => * / % & | ^ << >> [ ( . '"),
         ("a clause", "req pre post action let send receive start stop expire auxiliary if match for do `"),
         (
             "a node",
-            "or_fork idle fair may do or_join and_fork and_join point start end manual_start always_start failure_start failure_point wait timer trigger stub ` @box",
+            "or_fork idle fair may do or_join and_fork and_join point start end manual_start always_start failure_start abort_start failure_point wait timer trigger stub ` @box",
         ),
         ("a type", "enum int array list fn record optional variant set map text bytes copy `"),
         ("a name", "`"),

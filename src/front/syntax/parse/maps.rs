@@ -10,6 +10,7 @@ impl TreeBuilder<'_> {
     pub(super) fn map(&mut self, mut parts: Parts) -> Parsed<Map> {
         let mut map = Map {
             is_root: parts.has(Rule::root),
+            is_singleton: parts.has(Rule::singleton),
             name: self.name(parts.next()),
             params: self.params(&mut parts)?,
             nodes: vec![],
@@ -112,6 +113,7 @@ impl TreeBuilder<'_> {
             "start" => NodeKind::Start(Launch::InRoot, self.condition(parts)?),
             "manual_start" => NodeKind::Start(Launch::Manual, self.condition(parts)?),
             "always_start" => NodeKind::Start(Launch::Always, self.condition(parts)?),
+            "abort_start" => NodeKind::Start(Launch::Abort, self.condition(parts)?),
             "failure_start" => NodeKind::Start(Launch::Failure, self.condition(parts)?),
             _ => NodeKind::Wait(Box::new(Wait {
                 is_timer: keyword == "timer",
