@@ -5,8 +5,9 @@ endif
 
 syntax match ucmKeyword /\<\(KEYWORDS\)\>/
 syntax keyword ucmType bool int real symbolic
-syntax keyword ucmBoolean true false
+syntax keyword ucmBoolean true false none
 syntax match ucmNumber /\<\d\+\(\.\d\+\)\?\(ms\|s\|min\|h\)\?\>/
+syntax match ucmNumber /\<0[xb]\x*\>/
 syntax match ucmOperator /->\|:=/
 syntax match ucmAnnotation /@\w\+/
 syntax region ucmName start=/`/ end=/`/

@@ -1,4 +1,4 @@
-const { workspace } = require("vscode");
+const { window, workspace } = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
 let client;
@@ -10,7 +10,11 @@ exports.activate = async (context) => {
   const documentSelector = ["file", "untitled"].map((scheme) => ({ scheme, language: "ucm" }));
   context.subscriptions.push(fileEvents);
   client = new LanguageClient("ucmtrace", server, { documentSelector, synchronize: { fileEvents } });
-  await client.start();
+  try {
+    await client.start();
+  } catch {
+    window.showErrorMessage(`Cannot run "${server.command}". Give the program's place in the setting ucmtrace.path.`);
+  }
 };
 
-exports.deactivate = () => client?.stop();
+exports.deactivate = () => (client?.isRunning() ? client.stop() : undefined);
