@@ -173,6 +173,13 @@ impl<'a> TypeChecker<'a> {
             );
             return self.advise(name.span, message, help);
         }
+        if ["fork", "join", "choice", "merge"].contains(&name.text.as_str()) {
+            return self.advise(
+                name.span,
+                message,
+                "declare an `or_fork f`, `and_fork f`, `or_join j` or `and_join j`",
+            );
+        }
         self.report(self.unknown(message, &name.text, name.span, outline.named.keys().copied()))
     }
 

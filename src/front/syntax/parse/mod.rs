@@ -3,6 +3,7 @@
 mod declarations;
 mod errors;
 mod expressions;
+mod forms;
 mod maps;
 
 use pest::Parser as _;
