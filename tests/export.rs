@@ -82,11 +82,16 @@ fn json_reads_back_and_fits_the_schema() {
     let json = text(&awkward::suite(), Format::Json);
     assert_eq!(serde_json::from_str::<Suite>(&json).unwrap(), awkward::suite());
     let broken = json.replace("\"millis\": 0", "\"millis\": \"0\"");
-    let input = format!("[{}, {json}, {broken}]", export::schema());
+    let forms = common::run_on(crate::forms::STORE, &["tests", "--json", "--cover", "protocols"]).stdout;
+    assert!(
+        ["case", "variant", "member", "entry"].iter().all(|kind| forms.contains(&format!("\"{kind}\": "))),
+        "{forms}"
+    );
+    let input = format!("[{}, {json}, {forms}, {broken}]", export::schema());
     let program =
         "s, *all = json.load(sys.stdin); print([jsonschema.Draft202012Validator(s).is_valid(d) for d in all])";
     let Some(verdicts) = python("jsonschema", program, input.as_bytes()) else { return };
-    assert_eq!(verdicts.trim(), "[True, False]");
+    assert_eq!(verdicts.trim(), "[True, True, False]");
 }
 
 #[test]

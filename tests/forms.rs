@@ -6,6 +6,10 @@ use ucmtrace::engines::verify::Report;
 use ucmtrace::front::load;
 
 use crate::common::{self, Mode};
+use crate::verify::random_models::Enumeration;
+
+/// A model that has each of the forms.
+pub const STORE: &str = include_str!("forms/store.ucm");
 
 #[track_caller]
 fn finds(text: &str, expected: &[&str]) -> Report {
@@ -22,10 +26,14 @@ fn finds(text: &str, expected: &[&str]) -> Report {
     plain
 }
 
-/// Both have these findings, concretely and symbolically, and the same number of states.
+/// Both have these findings, concretely, symbolically and by the plain checker alone, and the same number of states.
 #[track_caller]
 fn same(new: &str, spelled_out: &str, expected: &[&str]) {
-    assert_eq!(finds(new, expected).stats.states, finds(spelled_out, expected).stats.states);
+    let states = finds(spelled_out, expected).stats.states;
+    assert_eq!(finds(new, expected).stats.states, states);
+    let plain = Enumeration::of(&common::project(new));
+    assert_eq!(plain.findings.keys().collect_vec(), expected);
+    assert_eq!(plain.states as u64, states);
 }
 
 /// A map that takes any of the protocols, again and again.
@@ -94,6 +102,26 @@ fn a_variant_has_only_the_fields_of_its_case() {
 }
 
 #[test]
+fn fields_inside_a_message_are_left_open_and_taken_apart() {
+    let head = "component A  channel c: A -> A  var got: int[0..3] = 0  invariant i: got != 2  invariant j: got != 3";
+    same(
+        &format!(
+            "{head} message M(v: variant {{ a, b(x: int[1..2], y: bool) }}, r: optional record {{ n: int[0..1], m: bool }})
+             protocol p {{ send M(b(_, true), {{ n: _, m: false }}) on c }}  protocol q {{ send M(a, none) on c }}
+             protocol r {{ receive M(b(k, _), {{ n: 1, m: flag }}) on c  post got := if flag then 3 else k }} {}",
+            any_of("p q r")
+        ),
+        &format!(
+            "{head} message M(x: int[0..2], n: int[0..1])
+             protocol p(x: int[1..2], n: int[0..1]) {{ send M(x, n) on c }}  protocol q {{ send M(0, 0) on c }}
+             protocol r {{ receive M(k, 1) on c  post got := k }} {}",
+            any_of("p q r")
+        ),
+        &["invariant i"],
+    );
+}
+
+#[test]
 fn sets_and_maps_are_arrays() {
     same(
         &format!(
@@ -122,6 +150,15 @@ fn listed_text_is_an_enum() {
         ),
         &format!("var t: int[0..2] = 0  invariant i: t < 2  protocol p {{ post t := t + 1 }} {}", any_of("p")),
         &["invariant i", "range"],
+    );
+    same(
+        &format!(
+            r#"var t: bytes {{ 0x"01", 0x"01ff" }} = 0x"01"  invariant i: !contains(t, 0x"FF")
+               protocol p {{ pre len(t) == 1  post t := t + 0x"ff" }} {}"#,
+            any_of("p")
+        ),
+        &format!("var t: bool = false  invariant i: !t  protocol p {{ pre !t  post t := true }} {}", any_of("p")),
+        &["invariant i"],
     );
     let any = r#"var t: text = "a"  invariant i: t == "a" || t == "b"  invariant j: t != "b"
                  map M { start s -> do p(u: text) { pre u != t  post t := u } -> end e }"#;
@@ -185,7 +222,10 @@ fn race(declarations: &str, begin: &str, wait: &str, seconds: u32, expected: &[&
 #[test]
 fn a_window_is_open_from_its_beginning_to_its_end() {
     let channel = "component A  message X  channel c: A -> A delay 4s..8s";
+    let spelled_out = "or_fork open -> may do get { expire Early  stop Late } -> got
+                       open -> do must { expire Late  stop Early } -> or_join got";
     for (declarations, begin, wait) in [
+        ("timer Early  timer Late", "start Early after 4s  start Late after 8s", spelled_out),
         ("timer T", "start T after 4s..8s", "do get { expire T }"),
         ("timer T  protocol other { start T after 2s }", "start T after 4s..8s", "do get { expire T }"),
         ("", "", "timer t after 4s..8s"),
@@ -217,6 +257,17 @@ fn fair_loss_lets_a_retransmission_through() {
     finds(&link("fair lossy", "lossy"), &["response delivered"]);
     finds(&link("lossy", "fair lossy"), &["response delivered"]);
     finds(&link("fair lossy cut", "fair lossy"), &["response delivered"]);
+
+    // Spelled out, a fair link loses only so many messages.
+    let spelled_out = |count: &str| {
+        let loser = format!(
+            "var lost: int[0..2] = 0
+             map Loss {{ start s -> or_join j -> may do lose {{ pre lost < 2  receive Data on forth[1]  {count} }} -> j }}"
+        );
+        link("", "") + &loser
+    };
+    finds(&spelled_out("post lost := lost + 1"), &[]);
+    finds(&spelled_out(""), &["response delivered"]);
 }
 
 #[test]
@@ -249,6 +300,38 @@ fn deadlines_and_until_hold_for_each_parameter_and_on_unbounded_data() {
     let spinning = "var b: bool = false  response r: true leads_to b within 1s
                     map M { start s -> or_join j -> do spin {} -> j }";
     finds(spinning, &["response r"]);
+}
+
+#[test]
+fn a_deadline_is_a_watching_timer_and_until_an_invariant() {
+    let text = |property: &str, ask: &str, answer: &str| {
+        format!(
+            "timer T  timer Watch  var busy: bool = false  var lit: bool = false  {property}
+             map M {{ start s -> may do ask {{ post busy := true, lit := true  start T after 2s  {ask} }}
+               -> do flicker(b: bool) {{ post lit := b }} -> do answer {{ expire T  post busy := false  {answer} }} -> end e }}"
+        )
+    };
+    let watch = "map W { start s -> idle do ring { expire Watch } -> end r [!busy] }";
+    for (limit, holds) in [(2000, true), (1999, false)] {
+        let deadline = text(&format!("response r: busy leads_to !busy within {limit}"), "", "");
+        finds(&deadline, if holds { &[] } else { &["response r"] });
+        let watched = text(watch, &format!("start Watch after {}", limit + 1), "stop Watch");
+        finds(&watched, if holds { &[] } else { &["postcondition r"] });
+    }
+    for (kept, holds) in [("running(T)", true), ("lit", false)] {
+        let until = text(&format!("response r: busy leads_to {kept} until !busy"), "", "");
+        finds(&until, if holds { &[] } else { &["response r"] });
+        finds(&text(&format!("invariant r: busy => {kept}"), "", ""), if holds { &[] } else { &["invariant r"] });
+    }
+}
+
+#[test]
+fn convert_and_fmt_keep_the_meaning_of_each_form() {
+    let sandbox = common::Sandbox::new();
+    sandbox.write("a.ucm", STORE.replace("\n  ", "\n").replace(", ", " ,"));
+    assert_eq!(sandbox.run(&["convert", "a.ucm", "-o", "b.ucm"]).code, 0);
+    assert_eq!(sandbox.run(&["fmt", "a.ucm"]).code, 0);
+    assert_eq!([sandbox.read("a.ucm"), sandbox.read("b.ucm")], [STORE; 2]);
 }
 
 #[test]

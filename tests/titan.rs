@@ -97,6 +97,15 @@ fn correct_systems_never_fail_and_each_fault_does() {
     }
 }
 
+#[test]
+fn the_tests_of_each_form_compile() {
+    let Some(folder) = titan() else { return };
+    let arguments = ["tests", "store.ucm", "--cover", "protocols", "--format", "ttcn3", "-o", "."];
+    assert_eq!(folder.write("store.ucm", crate::forms::STORE).run(&arguments).code, 0);
+    assert!(folder.read("store_Tests.ttcn").contains("f_case("));
+    finish(start(&folder, "ttcn3_compiler *.ttcn"));
+}
+
 /// Adds a test that sends a record to itself, and passes if `claim` holds of it, as `x`.
 fn add_claim(suite: &mut Suite, claim: Value) {
     let fields = [("n", json!("int")), ("r", json!("real")), ("l", json!({ "list": "int" })), ("t", json!("text"))];
@@ -152,12 +161,22 @@ fn claims() -> Vec<Value> {
         { "name": "b", "type": { "record": [{ "name": "x", "type": "int" }] } },
     ]);
     let case = |it| value(json!({ "optional": { "variant": cases } }), it);
+    let fields = json!({ "compose": [cases[1]["type"], [n]] });
+    let made = json!({ "compose": [{ "optional": { "variant": cases } }, [{ "variant": [{ "variant": cases }, "b", fields] }]] });
+    let made = json!({ "value": { "if": [negative, made, case(Value::Null)] } });
+    let entry = |key: bool| json!({ "entry": [table(json!([[true, "0a"]])), "bool", key] });
     let others = [
         of("equal", &set(json!([1, 2])), &set(json!([2, 1]))),
         of("not_equal", &set(json!([1])), &set(json!([]))),
         of("equal", &table(json!([[true, "0a"], [false, ""]])), &table(json!([[false, ""], [true, "0A"]]))),
         of("not_equal", &case(json!({ "a": {} })), &case(json!({ "b": { "x": 1 } }))),
         of("not_equal", &case(Value::Null), &case(json!({ "a": {} }))),
+        of("equal", &json!({ "case": made }), &value(json!({ "enum": ["a", "b"] }), json!("b"))),
+        of("equal", &json!({ "field": [{ "field": [made, "b"] }, "x"] }), &n),
+        json!({ "member": [set(json!([1, 2])), "int", 2] }),
+        json!({ "not": { "member": [set(json!([])), "int", 2] } }),
+        of("equal", &json!({ "value": entry(true) }), &value(json!("bytes"), json!("0a"))),
+        of("equal", &entry(false), &value(json!({ "optional": "bytes" }), Value::Null)),
         of("less", &r, &real("-1/3")),
         of("or", &negative, &of("equal", &outside, &n)),
         of("not_equal", &l, &list(&[])),

@@ -3,7 +3,7 @@
 mod command_line;
 mod empty_proofs;
 mod formulas;
-mod random_models;
+pub mod random_models;
 mod replay;
 mod step;
 mod stories;

@@ -10,7 +10,7 @@ use ucmtrace::engines::trace::plain::{Checker, Outcome, State};
 use ucmtrace::front::model::{Delivery, NodeKind, Pace};
 use ucmtrace::system::control::Via;
 use ucmtrace::system::lower::Project;
-use ucmtrace::testing::suite::{Expression, Node, Operator, Pattern, Suite, Test};
+use ucmtrace::testing::suite::{DataType, Expression, Node, Operator, Pattern, Suite, Test};
 
 /// The system may run ahead of the tester by so many messages.
 const LEAD: usize = 3;
@@ -178,6 +178,18 @@ fn evaluate(expression: &Expression, captured: &BTreeMap<String, Value>) -> Valu
         Expression::Item(list, at) => value(list).get(at).expect("an item inside the list").clone(),
         Expression::Field(record, name) => value(record)[name].clone(),
         Expression::Length(list) => json!(value(list).as_array().unwrap().len()),
+        Expression::Case(variant) => json!(value(variant).as_object().unwrap().keys().next()),
+        Expression::Value(optional) => Some(value(optional)).filter(|it| !it.is_null()).expect("not none"),
+        Expression::Member(set, _, key) => json!(value(set).as_array().unwrap().contains(key)),
+        Expression::Entry(map, _, key) => {
+            json!(value(map).as_array().unwrap().iter().find(|pair| pair[0] == *key).map(|pair| &pair[1]))
+        }
+        Expression::Compose(DataType::Record(fields), parts) => {
+            fields.iter().map(|field| field.name.clone()).zip(parts.iter().map(value)).collect()
+        }
+        Expression::Compose(DataType::Optional(_), parts) => value(&parts[0]),
+        Expression::Compose(_, items) => items.iter().map(value).collect(),
+        Expression::Variant(_, case, fields) => json!({ case: value(fields) }),
         Expression::Real(_) => unreachable!("the models played have no reals"),
         Expression::Binary(operator, a, b) => match operator {
             Operator::Or => json!(value(a) == true || value(b) == true),

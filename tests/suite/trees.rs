@@ -72,6 +72,31 @@ fn a_chosen_value_is_checked_captured_and_used() {
 }
 
 #[test]
+fn a_chosen_part_is_checked_captured_and_used() {
+    let text = "actor User  component S  var id: int[0..3] = 0
+        type Code = variant { busy, made(id: int[0..3], spare: optional bool) }
+        message Reply(code: Code)  message Use(head: record { id: optional int[0..4], more: bool }, again: Code)
+        message Seats(free: set of bool, price: map bool to int[0..2])
+        map M { start s -> do ask { User -> S: Ask }
+          -> do make(n: int[1..3]) { S -> User: Reply(made(n, _))  post id := n }
+          -> do use { User -> S: Use({ id: id + 1, more: false }, made(id, none))  S -> User: Done }
+          -> do tell(b: bool) { S -> User: Seats({ b }, { true -> _ }) } -> end e }";
+    let suite = checked(&project(text), &Options::default());
+    let of = |text: &str| verdicts(&project(text), &suite, &suite.tests[0]).into_iter().collect_vec();
+    assert_eq!(of(text), [Verdict::Pass], "{:#?}", aimed(&suite, &suite.tests[0]));
+    let faults = [
+        ("made(n, _)", "busy"),
+        ("made(n, _)", "made(0, _)"),
+        ("id + 1,", "id,"),
+        ("{ b }", "{ b, !b }"),
+        ("true -> _", "false -> 1"),
+    ];
+    for (right, wrong) in faults {
+        assert_eq!(of(&text.replace(right, wrong)), [Verdict::Fail], "{wrong}");
+    }
+}
+
+#[test]
 fn a_value_that_misses_the_goal_is_inconclusive() {
     let text = "actor U  component S  var left: int[0..9] = 6  goal broke: left == 0
         map M { start s -> do charge(p: int[1..6]) { S -> U: Price(p) post left := left - p } -> end e }";

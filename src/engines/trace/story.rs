@@ -84,8 +84,12 @@ impl Message {
 
 /// A value of a trace as a person would write it.
 pub fn value_text(value: &serde_json::Value) -> String {
-    use serde_json::Value::{Array, Object, String};
+    use serde_json::Value::{Array, Null, Object, String};
+    let list = |fields: &serde_json::Map<_, _>| {
+        fields.iter().map(|(name, value)| format!("{name}: {}", value_text(value))).join(", ")
+    };
     match value {
+        Null => "none".to_owned(),
         String(text) => text.clone(),
         Array(items) => format!("[{}]", items.iter().map(value_text).format(", ")),
         Object(fields)
@@ -97,12 +101,14 @@ pub fn value_text(value: &serde_json::Value) -> String {
             });
             format!("{{ {}else {} }}", entries.format(""), value_text(default))
         }
-        Object(fields) => {
-            format!(
-                "{{ {} }}",
-                fields.iter().map(|(name, value)| format!("{name}: {}", value_text(value))).format(", ")
-            )
+        Object(variant) if let Ok((case, Object(fields))) = variant.iter().exactly_one() => {
+            if fields.is_empty() {
+                case.clone()
+            } else {
+                format!("{case}({})", list(fields))
+            }
         }
+        Object(fields) => format!("{{ {} }}", list(fields)),
         other => other.to_string(),
     }
 }

@@ -1,5 +1,6 @@
 //! What a tester computes while it plays a tree: its captured values, and the answer that a message fits.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 
@@ -31,9 +32,11 @@ impl Bindings {
     fn fits(&mut self, pattern: &Pattern, arg: &Json, ty: &DataType) -> bool {
         let is_real = *ty == DataType::Real;
         match pattern {
-            Pattern::Equal(value) => self.value(value).is_some_and(|(value, _)| is_same_value(ty, &value, arg)),
+            Pattern::Equal(value) => {
+                self.value(value).is_some_and(|(value, _)| canonical(ty, &value) == canonical(ty, arg))
+            }
             Pattern::Capture(name) => {
-                self.0.insert(name.clone(), (arg.clone(), is_real));
+                self.0.insert(name.clone(), (canonical(ty, arg), is_real));
                 true
             }
         }
@@ -58,6 +61,25 @@ impl Bindings {
             Expression::Field(record, name) => (self.json(record)?.get(name)?.clone(), false),
             Expression::Length(list) => (self.json(list)?.as_array()?.len().into(), false),
             Expression::Real(integer) => (self.json(integer)?.to_string().into(), true),
+            Expression::Case(variant) => (self.json(variant)?.as_object()?.keys().next()?.clone().into(), false),
+            Expression::Value(optional) => self.value(optional).filter(|(value, _)| !value.is_null())?,
+            Expression::Member(set, ty, key) => {
+                (self.json(set)?.as_array()?.contains(&canonical(ty, key)).into(), false)
+            }
+            Expression::Entry(map, ty, key) => {
+                let (map, key) = (self.json(map)?, canonical(ty, key));
+                (map.as_array()?.iter().find(|pair| pair[0] == key).map_or(Json::Null, |pair| pair[1].clone()), false)
+            }
+            Expression::Compose(ty, parts) => {
+                let mut parts: Vec<Json> = parts.iter().map(|part| self.json(part)).collect::<Option<_>>()?;
+                let whole = match ty {
+                    DataType::Record(fields) => fields.iter().map(|field| field.name.clone()).zip(parts).collect(),
+                    DataType::Optional(_) => parts.pop()?,
+                    _ => parts.into(),
+                };
+                (whole, false)
+            }
+            Expression::Variant(_, case, fields) => (serde_json::json!({ case: self.json(fields)? }), false),
             Expression::Binary(Operator::And, a, b) => ((holds(a)? && holds(b)?).into(), false),
             Expression::Binary(Operator::Or, a, b) => ((holds(a)? || holds(b)?).into(), false),
             Expression::Binary(operator, a, b) => binary(*operator, self.value(a)?, self.value(b)?)?,
@@ -79,20 +101,24 @@ fn same(a: &Json, b: &Json, is_real: bool) -> bool {
     a == b || (is_real && Type::Real.from_json(a).is_some_and(|a| Type::Real.from_json(b) == Some(a)))
 }
 
-/// Sets and maps are equal in any order, and hexadecimal text in any case.
-fn is_same_value(ty: &DataType, a: &Json, b: &Json) -> bool {
-    match (ty, a, b) {
-        (DataType::Set(_) | DataType::Map(..), Json::Array(a), Json::Array(b)) => {
-            a.len() == b.len() && a.iter().all(|item| b.contains(item))
+/// One spelling for each value: sets and maps sorted, hexadecimal text in lower case, and reals in lowest terms.
+fn canonical(ty: &DataType, value: &Json) -> Json {
+    let sorted = |items: Vec<Json>| items.into_iter().sorted_by_cached_key(Json::to_string).collect();
+    match (ty, value) {
+        (DataType::Bytes, Json::String(digits)) => digits.to_ascii_lowercase().into(),
+        (DataType::Real, _) if let Some(number) = Type::Real.from_json(value) => Type::Real.to_json(&number),
+        (DataType::Optional(inner), _) => canonical(inner, value),
+        (DataType::List(item), Json::Array(items)) => items.iter().map(|it| canonical(item, it)).collect(),
+        (DataType::Set(member), Json::Array(members)) => {
+            sorted(members.iter().map(|it| canonical(member, it)).collect())
         }
-        (DataType::Bytes, Json::String(a), Json::String(b)) => a.eq_ignore_ascii_case(b),
-        (DataType::Optional(inner), ..) => is_same_value(inner, a, b),
-        (DataType::List(item), Json::Array(a), Json::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same_value(item, a, b))
+        (DataType::Map(key, item), Json::Array(pairs)) => {
+            sorted(pairs.iter().map(|pair| [canonical(key, &pair[0]), canonical(item, &pair[1])].into()).collect())
         }
-        (DataType::Record(fields), Json::Object(_), Json::Object(_)) => {
-            fields.iter().all(|field| is_same_value(&field.ty, &a[&field.name], &b[&field.name]))
+        (DataType::Record(fields) | DataType::Variant(fields), Json::Object(given)) => {
+            let known = fields.iter().filter_map(|field| Some((field, given.get(&field.name)?)));
+            known.map(|(field, value)| (field.name.clone(), canonical(&field.ty, value))).collect()
         }
-        _ => same(a, b, *ty == DataType::Real),
+        _ => value.clone(),
     }
 }

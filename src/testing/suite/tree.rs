@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -88,10 +89,23 @@ pub enum Expression {
     If(Box<Expression>, Box<Expression>, Box<Expression>),
     /// An item of a list, from 0.
     Item(Box<Expression>, usize),
+    /// Of a record. Of a variant, the record of the fields of this case, which it has.
     Field(Box<Expression>, String),
     Length(Box<Expression>),
     /// An integer as a real.
     Real(Box<Expression>),
+    /// The case of a variant, as an item of the enum of its cases.
+    Case(Box<Expression>),
+    /// What an optional value holds. It is not `null`.
+    Value(Box<Expression>),
+    /// Whether a set has this member.
+    Member(Box<Expression>, DataType, serde_json::Value),
+    /// The optional value of a map for this key.
+    Entry(Box<Expression>, DataType, serde_json::Value),
+    /// A record of these fields, a list of these items, or an optional value that holds this one.
+    Compose(DataType, Vec<Expression>),
+    /// A variant with this case, and the record of its fields.
+    Variant(DataType, String, Box<Expression>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -158,6 +172,26 @@ impl Expression {
             Expression::Field(record, name) => Phrase::Field(record.phrase().into(), name.clone()),
             Expression::Length(list) => Phrase::List(ListRead::Len, list.phrase().into()),
             Expression::Real(integer) => integer.phrase(),
+            Expression::Case(variant) => Phrase::Field(variant.phrase().into(), "case".into()),
+            Expression::Value(optional) => Phrase::Field(optional.phrase().into(), "value".into()),
+            Expression::Member(whole, _, key) | Expression::Entry(whole, _, key) => {
+                Phrase::Index(whole.phrase().into(), Phrase::Atom(plain(key)).into())
+            }
+            Expression::Compose(DataType::Record(_), _) => Phrase::Atom(format!("{{ {} }}", self.parts())),
+            Expression::Compose(DataType::Optional(_), value) if let [value] = &value[..] => value.phrase(),
+            Expression::Compose(..) => Phrase::Atom(format!("[{}]", self.parts())),
+            Expression::Variant(_, case, fields) => Phrase::Atom(format!("{case}({})", fields.parts())),
+        }
+    }
+
+    /// What stands between the brackets of a composed value.
+    fn parts(&self) -> String {
+        match self {
+            Expression::Compose(DataType::Record(fields), values) => {
+                fields.iter().zip(values).map(|(field, value)| format!("{}: {value}", field.name)).join(", ")
+            }
+            Expression::Compose(_, items) => items.iter().join(", "),
+            whole => whole.to_string(),
         }
     }
 }

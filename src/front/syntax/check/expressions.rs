@@ -1,7 +1,7 @@
 //! The types of expressions.
 
 use super::shapes::{alphabet, breadth, is_integer, record, widen};
-use super::variants::required;
+use super::variants::{MAY_BE_NONE, required};
 use super::{TypeChecker, build, count};
 use crate::front::model::*;
 use crate::front::syntax::ast::{self, ExprKind as Written};
@@ -82,7 +82,15 @@ impl<'a> TypeChecker<'a> {
         if is_integer(&expr.ty) || expr.ty == Type::Real {
             return Some(expr);
         }
-        self.fail(expr.span, format!("expected a number, found `{}`", expr.ty))
+        let help = match &expr.ty {
+            ty if ty.inside_optional().is_some() => Some(MAY_BE_NONE),
+            ty if ty.key().is_some() => Some("sets have `|`, `&` and `-`, and `len(s)` is a number"),
+            Type::List(..) => Some("a list grows by `post add_to_tail(l, x)`, and `len(l)` is a number"),
+            Type::Enum(_) | Type::Text => Some("items and texts have no order; compare them with `==`, or use `match`"),
+            _ => None,
+        };
+        let error = Diagnostic::error(expr.span, format!("expected a number, found `{}`", expr.ty));
+        self.report(Diagnostic { help: help.map(Into::into), ..error })
     }
 
     fn binary(&mut self, op: BinaryOp, a: &'a ast::Expr, b: &'a ast::Expr) -> Option<Expr> {
@@ -95,14 +103,17 @@ impl<'a> TypeChecker<'a> {
                 self.unify_pair(a, b)?
             }
             Add | Subtract => {
-                let (a, b) =
-                    if op == Add { self.expr(a, None).zip(self.expr(b, None)) } else { self.operands(a, b, None) }?;
+                // Two texts that are joined need not be of one type.
+                let (a, b) = match op == Add && !matches!(*b.kind, Written::Members(_)) {
+                    true => self.expr(a, None).zip(self.expr(b, None)),
+                    false => self.operands(a, b, None),
+                }?;
                 if op == Add && alphabet(&a.ty).is_some() {
                     return self.concatenation(a, b);
                 } else if op == Subtract && a.ty.key().is_some() {
                     return self.combine_sets(a, b, |a, b| build::binary(And, a, &build::not(b)));
                 }
-                let (a, b) = self.as_number(a).zip(self.as_number(b))?;
+                let (a, b) = (self.as_number(a)?, self.as_number(b)?);
                 self.unify_pair(a, b)?
             }
             Remainder => self.typed(a, &Type::Int).zip(self.typed(b, &Type::Int))?,
@@ -166,7 +177,7 @@ impl<'a> TypeChecker<'a> {
                 return self.fail(span, format!("expected {}, found {length}", count(*size, "item")));
             }
             Some(ty @ (Type::Array(_, item) | Type::List(_, item))) => {
-                let items = self.each(written, |this, written| this.typed(written, item))?;
+                let items = self.each(written, |this, written| this.part(written, "item", item))?;
                 match widen(ty) {
                     Type::List(Some(capacity), item) => (items, Type::List(Some(capacity.max(length)), item)),
                     ty => (items, ty),
@@ -206,7 +217,7 @@ impl<'a> TypeChecker<'a> {
                 let mut values = vec![None; record.fields.len()];
                 self.each(written, |this, (name, value)| {
                     let field = this.field_position(record, name)?;
-                    values[field] = Some(this.typed(value, ty.part(field))?);
+                    values[field] = Some(this.part(value, &name.text, ty.part(field))?);
                     Some(())
                 })?;
                 if let Some(missing) = values.iter().position(Option::is_none) {

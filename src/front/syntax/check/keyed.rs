@@ -97,7 +97,14 @@ impl<'a> TypeChecker<'a> {
             };
             match value {
                 None if is_set => Some((position, build::truth(true, span))),
-                Some(value) if !is_set => Some((position, this.typed(value, slot)?)),
+                Some(value) if !is_set => {
+                    let value = match value.name() {
+                        // The key has some value, so `none` is not among those left open.
+                        Some("_") => this.part(value, "value", slot.inside_optional()?)?,
+                        _ => this.typed(value, slot)?,
+                    };
+                    Some((position, this.convert(value, slot)?))
+                }
                 _ => this.fail(
                     key.span,
                     format!("an entry of `{ty}` is written `{}`", if is_set { "key" } else { "key -> value" }),

@@ -56,11 +56,37 @@ impl<'a> TypeChecker<'a> {
             self.all_in_order(message, args, fields)?;
         }
         let given = self.arrange(message, args, fields)?;
-        self.each(given.into_iter().zip(fields).zip(defaults), |this, ((arg, (name, ty)), default)| match arg {
-            Some(open) if open.name() == Some("_") => Some(this.leave_open(name, ty, open.span, protocol)),
-            Some(arg) => this.typed(arg, ty).map(|value| this.narrow(value, ty.clone(), name)),
-            None => default.or_else(|| this.fail(message.span, format!("the field `{name}` has no value"))),
-        })
+        self.scope.open_fields = Some(vec![]);
+        let values = self.each(given.into_iter().zip(fields).zip(defaults), |this, ((arg, (name, ty)), default)| {
+            let Some(arg) = arg else {
+                return default.or_else(|| this.fail(message.span, format!("the field `{name}` has no value")));
+            };
+            let value = this.part(arg, name, ty)?;
+            Some(if arg.name() == Some("_") { value } else { this.narrow(value, ty.clone(), name) })
+        });
+        self.add_open_fields(protocol);
+        values
+    }
+
+    /// A field or an item, called `name`. In a message `_` leaves it open.
+    pub(super) fn part(&mut self, written: &'a ast::Expr, name: &str, ty: &Type) -> Option<Expr> {
+        if written.name() != Some("_") || self.scope.open_fields.is_none() {
+            return self.typed(written, ty);
+        }
+        let (param, value) = self.fresh(name, ty.clone(), written.span);
+        self.scope.open_fields.as_mut()?.push(param);
+        Some(value)
+    }
+
+    /// Each becomes a parameter of the protocol, under a name that no other has.
+    fn add_open_fields(&mut self, protocol: &mut Protocol) {
+        for param in self.scope.open_fields.take().unwrap_or_default() {
+            let mut names = Names::default();
+            protocol.params.iter().for_each(|other| names.reserve(&self.model.bindings[*other].name));
+            let name = &mut self.model.bindings[param].name;
+            *name = names.fresh(name.clone());
+            protocol.params.push(param);
+        }
     }
 
     /// Arguments of which none has a name must be as many as the fields.
@@ -111,14 +137,5 @@ impl<'a> TypeChecker<'a> {
         names().position(|field| field == name.text).or_else(|| {
             self.report(self.unknown(format!("`{owner}` has no field `{}`", name.text), &name.text, name.span, names()))
         })
-    }
-
-    /// A new parameter of the protocol, called after the field.
-    fn leave_open(&mut self, field: &str, ty: &Type, span: Span, protocol: &mut Protocol) -> Expr {
-        let mut names = Names::default();
-        protocol.params.iter().for_each(|param| names.reserve(&self.model.bindings[*param].name));
-        let (param, value) = self.fresh(&names.fresh(field.to_owned()), ty.clone(), span);
-        protocol.params.push(param);
-        value
     }
 }

@@ -18,6 +18,7 @@ mod messages;
 mod names;
 mod outline;
 mod paths;
+mod patterns;
 mod protection;
 mod protocols;
 mod purposes;
@@ -129,6 +130,8 @@ struct NameScope<'a> {
     lets: Vec<Expansion>,
     transfers: transfers::Transfers,
     arms: arms::Arms,
+    /// Inside the arguments of a declared message: the parameters that `_` has made so far.
+    open_fields: Option<Vec<BindingId>>,
     allows_primes: bool,
     reads_instance: bool,
 }

@@ -1,6 +1,7 @@
 //! What a name or a path such as `C[i].x.field` refers to.
 
 use super::names::{Meaning, Namespace};
+use super::shapes::alphabet;
 use super::variants::{find_case, required};
 use super::{TypeChecker, build};
 use crate::front::model::*;
@@ -43,6 +44,9 @@ impl<'a> TypeChecker<'a> {
                 self.advise(span, "this is an agent, not a value", "its attributes are read as `C.x`")
             }
             Reference::Case(ty, case) => self.construct(&ty, case, &[], span),
+            Reference::Type(ty @ Type::Record(_)) if ty.form().is_none() => {
+                self.advise(span, "this is a type, not a value", "a record is written `{ x: 1, y: true }`")
+            }
             Reference::Type(_) => self.fail(span, "this is a type, not a value"),
         }
     }
@@ -175,7 +179,10 @@ impl<'a> TypeChecker<'a> {
     pub(super) fn unknown_value(&self, name: &str, span: Span) -> Diagnostic {
         let message = format!("unknown name `{name}`");
         if name == "_" {
-            return Diagnostic::error(span, "`_` stands only for an argument of a protocol or of a declared message");
+            return Diagnostic::error(
+                span,
+                "`_` stands only for an argument of a protocol, or a field of a declared message",
+            );
         }
         if self.is_case(name) {
             let help = match name {
@@ -216,6 +223,9 @@ impl<'a> TypeChecker<'a> {
             base => match self.as_value(base, span)? {
                 base if matches!(base.ty, Type::Array(..) | Type::List(..)) => {
                     Some(Reference::Value(inside_prime(&base, &[&index], |base| build::index(base, &index))))
+                }
+                base if alphabet(&base.ty).is_some() => {
+                    self.advise(span, "a text has no index", r#"`split(t, "")` is the list of its characters"#)
                 }
                 base => self.fail(span, format!("expected an array or a list, found `{}`", base.ty)),
             },
@@ -261,11 +271,15 @@ impl<'a> TypeChecker<'a> {
             base => {
                 let base = self.as_value(base, span)?;
                 let (Type::Record(record), None) = (&base.ty, base.ty.key()) else {
-                    let error = Diagnostic::error(span, format!("expected a record, found `{}`", base.ty));
-                    return self.report(Diagnostic { help: foreign::name(&name.text).map(Into::into), ..error });
+                    let instead = "there are no methods: write `len(x)`, `contains(x, y)` and so on";
+                    let help = foreign::name(&name.text).unwrap_or(instead);
+                    return self.advise(span, format!("expected a record, found `{}`", base.ty), help);
                 };
                 if base.ty.inside_optional().is_some() && !["case", "value"].contains(&name.text.as_str()) {
-                    let help = format!("use `match`, or compare it with `none` and then read `.value.{}`", name.text);
+                    let help = match foreign::name(&name.text) {
+                        Some(instead) if !matches!(base.ty.part(2), Type::Record(_)) => instead.to_owned(),
+                        _ => format!("use `match`, or compare it with `none` and then read `.value.{}`", name.text),
+                    };
                     return self.advise(span, "this may be `none`", help);
                 }
                 let field = self.field_position(record, name)?;

@@ -8,7 +8,6 @@ use super::TypeChecker;
 use super::build::{self, binary, int};
 use super::channels::{QueueLayout, Wire};
 use super::names::Namespace;
-use super::variants::find_case;
 use crate::front::model::BinaryOp::*;
 use crate::front::model::*;
 use crate::front::syntax::ast;
@@ -152,36 +151,12 @@ impl<'a> TypeChecker<'a> {
     pub(super) fn receive(&mut self, transfer: &'a ast::Transfer, protocol: &mut Protocol) {
         let Some(patterns) = self.take(transfer, protocol) else {
             // The names that it would bind are no further errors.
-            for pattern in &transfer.args {
-                let pattern = if let ast::ExprKind::Labelled(_, inner) = &*pattern.kind { inner } else { pattern };
-                if let Some(name) = pattern.name().filter(|name| *name != "_" && !self.is_known(name)) {
-                    self.define(name, None, pattern.span);
-                }
-            }
+            transfer.args.iter().for_each(|pattern| self.forget_pattern(pattern));
             return;
         };
         for (pattern, value) in patterns {
-            match pattern.name() {
-                Some("_") => {}
-                Some(name) if !self.is_known(name) && find_case(&value.ty, name).is_none() => {
-                    self.name_value(name, Some(value), pattern.span, protocol)
-                }
-                _ => {
-                    let fits = self.matches(pattern, &value);
-                    protocol.preconditions.extend(fits.map(|fits| build::implied(self.when().as_ref(), fits)));
-                }
-            }
+            self.take_field(pattern, value, protocol);
         }
-    }
-
-    fn matches(&mut self, pattern: &'a ast::Expr, value: &Expr) -> Option<Expr> {
-        let wanted = self.typed(pattern, &value.ty)?;
-        // Some would expect the attribute to be set, and others to be compared.
-        if let Some(name) = pattern.name().filter(|name| self.local(name).is_none() && build::root(&wanted).is_some()) {
-            let help = format!("bind a new name `v`, then write `pre v == {name}` or `post {name} := v`");
-            return self.advise(pattern.span, format!("`{name}` is an attribute, so it cannot be bound"), help);
-        }
-        Some(binary(Equal, value, &wanted))
     }
 
     /// Makes the protocol wait for the message and remove it. Gives each pattern with its field.

@@ -163,9 +163,7 @@ impl<'a> TypeChecker<'a> {
             _ => {
                 let help = match (ty, &expr.ty) {
                     (Type::Bool, found) if is_integer(found) => Some("compare it with something, as in `x != 0`"),
-                    (_, found) if found.inside_optional().is_some() => {
-                        Some("it may be `none`: use `match`, or compare it with `none` and then read its `.value`")
-                    }
+                    (_, found) if found.inside_optional().is_some() => Some(super::variants::MAY_BE_NONE),
                     (Type::List(..), _) => Some("a list is written `[a, b]`, and the empty one `[]`"),
                     (Type::Symbolic, _) => Some("a term is written `#name` or `#name(args)`"),
                     _ => None,

@@ -7,6 +7,8 @@ use super::{TypeChecker, build, count};
 use crate::front::model::*;
 use crate::front::syntax::ast;
 
+pub const MAY_BE_NONE: &str = "it may be `none`: use `match`, or compare it with `none` and then read its `.value`";
+
 /// The type that a literal has where `expected` is: it may fill an array, and be an optional value.
 pub fn required(expected: &Type) -> &Type {
     let ty = filling(expected);
@@ -67,6 +69,9 @@ impl<'a> TypeChecker<'a> {
         let position = cases.iter().position(|case| *case == name.text);
         position.inspect(|&case| self.mention_case(name.span, ty, case)).or_else(|| {
             let message = format!("`{ty}` has no case {}", self.model.sources.text(name.span));
+            if ["default", "otherwise", "else"].contains(&name.text.as_str()) {
+                return self.advise(name.span, message, "the pattern for all the rest is `_`");
+            }
             self.report(self.unknown(message, &name.text, name.span, cases.iter().map(String::as_str)))
         })
     }
@@ -81,14 +86,17 @@ impl<'a> TypeChecker<'a> {
     pub(super) fn construct(&mut self, ty: &Type, case: usize, args: &'a [ast::Expr], span: Span) -> Option<Expr> {
         self.mention_case(span, ty, case);
         let payload = match (ty.inside_optional(), ty.part(case + 1)) {
-            (Some(inner), _) if case == 1 => self.arguments(args, std::slice::from_ref(inner), span)?.pop()?,
+            (Some(inner), _) if case == 1 => {
+                self.arity(args, 1, span)?;
+                self.part(&args[0], "value", inner)?
+            }
             (_, payload @ Type::Record(record)) => {
                 let name = ast::Name { text: ty.cases()?[case].clone(), span };
                 self.all_in_order(&name, args, &record.fields)?;
                 let given = self.arrange(&name, args, &record.fields)?;
                 let values =
                     self.each(given.into_iter().zip(&record.fields), |this, (arg, (field, ty))| match arg {
-                        Some(arg) => this.typed(arg, ty),
+                        Some(arg) => this.part(arg, field, ty),
                         None => this.fail(span, format!("the field `{field}` has no value")),
                     })?;
                 Expr::new(ExprKind::Items(values), widen(payload), span)
@@ -188,7 +196,7 @@ impl<'a> TypeChecker<'a> {
 }
 
 /// What a pattern for this case can name.
-fn fields_of(subject: &Expr, case: usize) -> Vec<Expr> {
+pub fn fields_of(subject: &Expr, case: usize) -> Vec<Expr> {
     if subject.ty.cases().is_none() {
         return vec![];
     }

@@ -129,15 +129,60 @@ impl TtcnData {
                 _ => unreachable!("only a list has items"),
             },
             Expression::Field(record, name) => {
-                let (record, DataType::Record(fields)) = self.operand(record, scope) else {
-                    unreachable!("only a record has fields")
+                let (record, DataType::Record(fields) | DataType::Variant(fields)) = self.operand(record, scope) else {
+                    unreachable!("only a record or a variant has fields")
                 };
                 let position = fields.iter().position(|field| field.name == *name).expect("a field of the record");
                 (format!("{record}.{}", field_names(&fields)[position]), fields[position].ty.clone())
             }
             Expression::Length(list) => (format!("lengthof({})", self.operand(list, scope).0), DataType::Int),
             Expression::Real(integer) => (format!("f_rational({}, 1)", self.operand(integer, scope).0), DataType::Real),
+            Expression::Case(variant) => self.case(variant, scope),
+            Expression::Value(optional) => match self.operand(optional, scope) {
+                (optional, DataType::Optional(inner)) => (format!("{optional}.p_value"), *inner),
+                _ => unreachable!("only an optional value holds one"),
+            },
+            Expression::Member(whole, ty, key) | Expression::Entry(whole, ty, key) => {
+                self.look_up(whole, ty, key, scope)
+            }
+            Expression::Compose(ty, parts) => (braces(parts.iter().map(|part| self.argument(part, scope))), ty.clone()),
+            Expression::Variant(ty, case, fields) => {
+                let DataType::Variant(cases) = ty else { unreachable!("only a variant has cases") };
+                let at = cases.iter().position(|known| known.name == *case).expect("a case of the variant");
+                (braces([format!("{} := {}", field_names(cases)[at], self.argument(fields, scope))]), ty.clone())
+            }
         }
+    }
+
+    fn case(&mut self, variant: &Expression, scope: &Scope) -> (String, DataType) {
+        let (variant, ty) = self.operand(variant, scope);
+        let DataType::Variant(cases) = &ty else { unreachable!("only a variant has cases") };
+        let names = cases.iter().map(|case| case.name.clone()).collect_vec();
+        let mut items = item_names(&names);
+        let last = items.pop().expect("a variant has a case");
+        let test = |(field, item)| format!("    if (ischosen(whole.{field})) {{ return {item}; }}\n");
+        let tests = field_names(cases).into_iter().zip(items).map(test).join("");
+        let result = DataType::Enum(names);
+        let (from, to) = (self.type_name(&ty, "value"), self.type_name(&result, "case"));
+        let rest = format!("({from} whole) return {to} {{\n{tests}    return {last};\n  }}");
+        (format!("{}({variant})", self.helper("f_case", "function".into(), rest)), result)
+    }
+
+    /// Whether a set has the key, or the optional value of a map for it.
+    fn look_up(&mut self, whole: &Expression, key_type: &DataType, key: &Value, scope: &Scope) -> (String, DataType) {
+        let (whole, ty) = self.operand(whole, scope);
+        let (result, found, absent) = match &ty {
+            DataType::Map(_, value) => {
+                (DataType::Optional(value.clone()), ".p_key == key) { return { whole[i].p_value }; }", "{ omit }")
+            }
+            _ => (DataType::Bool, " == key) { return true; }", "false"),
+        };
+        let [from, keys, to] = [&ty, key_type, &result].map(|ty| self.type_name(ty, "value"));
+        let search =
+            format!("for (var integer i := 0; i < lengthof(whole); i := i + 1) {{\n      if (whole[i]{found}\n    }}");
+        let rest = format!("({from} whole, {keys} key) return {to} {{\n    {search}\n    return {absent};\n  }}");
+        let function = self.helper("f_look_up", "function".into(), rest);
+        (format!("{function}({whole}, {})", literal(key_type, key)), result)
     }
 
     /// The name in a definition `head NAME rest`, which is written once.
