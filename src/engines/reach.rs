@@ -11,6 +11,7 @@ use crate::engines::liveness::{Liveness, structure};
 use crate::engines::prove;
 use crate::engines::trace::plain::Checker;
 use crate::engines::trace::waiting;
+use crate::front::model::Omission;
 use crate::system::control::MAX_TOKENS;
 use crate::system::formula::Term;
 use crate::system::lower::{FaultKind, Hazard, Project, Role, System, Target};
@@ -156,9 +157,7 @@ fn may_freeze(project: &Project, effort: u64, budget: &Budget) -> bool {
 }
 
 fn left_out(project: &Project) -> impl Iterator<Item = Stop> {
-    project.model.unsupported.iter().map(|(what, span)| {
-        blind(format!("the model leaves out part of its file: {what} ({})", project.model.sources.location(*span)))
-    })
+    project.model.omissions().into_iter().map(|omission| blind(Omission::as_reason(&omission)))
 }
 
 fn beyond_representation(Project { model, control, .. }: &Project, hazard: Hazard) -> String {

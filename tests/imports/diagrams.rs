@@ -106,7 +106,7 @@ fn properties_and_findings_speak_of_states() {
     assert_eq!(machine(text, &["verify"]).code, 0);
     assert_eq!(machine(&text.replace("== 1", "== 0"), &["verify"]).code, 1);
     let stuck = machine("' @ucm var n: int = 0\nA --> Jam : e\nJam --> A : f [n > 0]", &["verify", "--json"]);
-    assert_eq!(stuck.json()["findings"][0]["name"], "d map.Jam");
+    assert_eq!(stuck.json()["findings"][0]["name"], "d.Jam");
 }
 
 #[test]
@@ -156,4 +156,51 @@ fn many_like_warnings_are_summed_up() {
     let output = machine(&(0..200).map(|n| format!("A{n} => B\n")).join(""), &["check"]);
     assert_eq!(output.stderr.matches("warning").count(), 4, "{output:?}");
     warns(&output, "and 196 more like this, at lines 6, 7,");
+}
+
+#[test]
+fn tests_are_named_in_the_author_s_words() {
+    let diagram = "stateDiagram-v2\n[*] --> Wait\nWait --> 完成 : 确认
+        Wait --> Rejected : the customer's bank declines the payment twice within the period that is allowed for it";
+    let suite = run("m.mmd", diagram, TESTS).json();
+    let names = suite["tests"].as_array().unwrap().iter().map(|test| test["name"].as_str().unwrap()).sorted();
+    let long = "test_Wait_Rejected_the_customer_s_bank_declines_the_payment_twice_within_the";
+    assert_eq!(names.collect_vec(), [long, "test_Wait_完成_确认"]);
+}
+
+#[test]
+fn brackets_in_a_sentence_are_no_guard_and_lines_like_transitions_get_a_warning() {
+    let diagram = "@startuml\n[*] --> A\nA --> B : (2S) [Optional] validate the payment
+        B : entry action: greet\nB : when the door opens --> A\nB : on timer: blink\nB : poll -> refresh\n@enduml";
+    let output = run("m.puml", diagram, TESTS);
+    assert_eq!(tables(&output), ["=> state A, (2S) [Optional] validate the payment => greet; state B"]);
+    warns(&output, "`when the door opens --> A` is taken as mere words");
+    warns(&output, "`poll -> refresh` is taken as mere words");
+    warns(&output, "`on timer: blink` is taken as mere words");
+}
+
+#[test]
+fn lint_compares_only_transitions_with_the_same_event() {
+    let remarks = |transitions: &str| {
+        let diagram =
+            format!("stateDiagram-v2\n%% @ucm var n: int[0..3]\n[*] --> A\nA --> D: quit [n >= 0]\n{transitions}");
+        let report = run("m.mmd", diagram, &["lint", "--json"]).json();
+        report["remarks"].as_array().unwrap().iter().map(|it| it["message"].as_str().unwrap().to_owned()).collect_vec()
+    };
+    assert_eq!(remarks("A --> B: left\nA --> C: right"), [""; 0]);
+    assert_eq!(remarks("A --> B: go [by day]\nA --> C: go [by night]"), [""; 0]);
+    assert_eq!(remarks("A --> B: go [n < 2]\nA --> C: go [else]"), [""; 0]);
+    assert_eq!(remarks("A --> B: go\nA --> C: go"), ["at A, both A -> B: go and A -> C: go apply"]);
+    assert_eq!(remarks("A --> B: go [n < 2]\nA --> C: go [n > 0]").len(), 1);
+}
+
+#[test]
+fn each_of_several_diagrams_goes_by_its_own_name() {
+    let block = |title, text| format!("# {title}\n```mermaid\n{text}\n```\n");
+    let text = block("diagram", "stateDiagram-v2\n[*] --> Shut") + &block("Login", "sequenceDiagram\nU->>S: hi");
+    let suite = run("m.md", text, PATHS).json();
+    let places =
+        suite["tests"].as_array().unwrap().iter().map(|test| test["trace"]["steps"][0]["place"].as_str().unwrap());
+    assert_eq!(places.sorted().collect_vec(), ["Login.hi", "diagram.(start)"]);
+    assert!(texts(&suite["coverage"]["undecided"]).is_empty());
 }

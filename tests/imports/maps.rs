@@ -156,6 +156,35 @@ fn names_are_on_one_line() {
 }
 
 #[test]
+fn nothing_that_the_importer_adds_shows_in_a_name() {
+    let sketch =
+        "map Shop\n path start:browse do:look join:OrJoin7 point:EmptyPoint8 do:buy end:paid\n path look end:left
+        map Desk\n path start:ask wait:clerk stub:help end:e\n path start:come end:here connect:c clerk
+        bind help P x<e\n map P\n path start:a end:x\n path start:b x";
+    let text = sketched(sketch, &["tests"]).stdout;
+    for noise in ["Environment", "use_case", "_then", "_due", "OrJoin7", "EmptyPoint8"] {
+        assert!(!text.contains(noise), "{noise} in {text}");
+    }
+    assert!(text.contains("use case \"browse\", start browse  (Shop.browse, maps.jucm:"), "{text}");
+    assert!(text.contains("end here, trigger clerk  (Desk.come"), "{text}");
+    let suite = sketched(sketch, TESTS).json();
+    assert!(texts(&suite["coverage"]["covered"]).contains(&"branch Shop: look -> buy"), "{}", suite["coverage"]);
+}
+
+#[test]
+fn each_undecided_item_names_its_own_cause() {
+    let part = |n| format!("map M{n}\n path start:s{n} do:r{n} end:e{n}\n path s{n} do:lost{n} end:f{n}\n");
+    let sketch = (0..12).map(part).join("") + "map Z\n path start:z or:never end:ze\n path never do:no ze :: false";
+    let reasons = &sketched(&sketch, TESTS).json()["coverage"]["reasons"];
+    for n in 0..12 {
+        assert!(reasons[format!("lost{n}")].as_str().unwrap().contains(&format!("to `lost{n}`")), "{reasons}");
+    }
+    assert!(reasons["no"].as_str().unwrap().contains("on other paths"), "{reasons}");
+    let report = sketched(&sketch, &["verify", "--json"]).json();
+    assert!(texts(&report["reasons"]).last().unwrap().ends_with("2 more, which `check --json` lists"), "{report}");
+}
+
+#[test]
 fn z151_is_read_like_jucm() {
     let output = run_file("door.z151", SCENARIOS);
     assert_eq!(played(&output), ["open", "alarm"]);

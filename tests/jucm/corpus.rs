@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -36,27 +36,34 @@ fn every_node_is_in_the_model() {
     }
 }
 
+/// The text that a file is read as, but for its layout.
+fn words(path: &Path) -> String {
+    let model = load::load(path, &load::Options::default()).model.unwrap();
+    model.sources.first().unwrap().text.replace(|letter: char| letter.is_whitespace() || letter == '`', "")
+}
+
 #[test]
 fn every_file_is_verified_and_tested_alike_before_and_after_conversion() {
     for (path, _) in files() {
         let (sandbox, path) = (Sandbox::new(), path.to_str().unwrap());
         assert_eq!(sandbox.run(&["convert", path, "-o", "converted.ucm"]).code, 0, "{path}");
-        let [original, converted] = [path, "converted.ucm"].map(|file| {
+        let verify = |file| {
             let report = sandbox.run(&["verify", file, "--all", "--json", "--max-states", "20000"]).json();
             // Two files make ever more tokens, in a loop with an AND-fork.
             let is_endless = path.contains("UCMModelElements");
             let leaves_out = |reason: &Value| is_endless || reason.as_str().unwrap().contains("leaves out");
             assert!(report["reasons"].as_array().unwrap().iter().all(leaves_out), "{path}: {}", report["reasons"]);
             let findings = each(&report["findings"], "name").join("\n");
-            json!([
-                report["verdict"],
-                findings,
-                report["unreached"],
-                sandbox.run(&["scenarios", file, "--json"]).json()["scenarios"]
-            ])
-        });
-        assert_eq!(original, converted, "{path}");
-        let tests = sandbox.run(&["tests", path, "--json"]);
+            (json!([report["verdict"], findings, report["unreached"]]), report["stats"]["states"].as_u64().unwrap())
+        };
+        let (original, states) = verify(path);
+        // A long search is not repeated on the very same words.
+        if states < 5000 || words(path.as_ref()) != words(&sandbox.path("converted.ucm")) {
+            assert_eq!(original, verify("converted.ucm").0, "{path}");
+        }
+        let scenarios = |file| sandbox.run(&["scenarios", file, "--json"]).json()["scenarios"].take();
+        assert_eq!(scenarios(path), scenarios("converted.ucm"), "{path}");
+        let tests = sandbox.run(&["tests", path, "--json", "--max-states", "2000"]);
         assert!(tests.code != 2 && tests.json()["tests"].is_array(), "{path}: {tests:?}");
     }
 }

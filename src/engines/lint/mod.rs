@@ -24,7 +24,7 @@ use crate::engines::solver::{Solver, known};
 use crate::engines::trace::{self, Detail, Printer};
 use crate::engines::transformer;
 use crate::engines::verify::{self, Endless, Finding, Kind};
-use crate::front::model::Span;
+use crate::front::model::{AgentId, Omission, Span};
 use crate::system::control::Move;
 use crate::system::formula::Term;
 use crate::system::lower::{Project, Role, Target, Transition, TransitionId, Way};
@@ -40,6 +40,8 @@ struct Linter<'p> {
     solver: Solver,
     printer: Printer<'p>,
     /// One for each check and source, whatever the instances of the map.
+    /// The agents that are state machines of a diagram.
+    machines: Vec<AgentId>,
     suspicions: IndexMap<(Check, Vec<Span>), Suspicion>,
     skipped: Vec<String>,
 }
@@ -56,6 +58,7 @@ pub fn lint(project: &Project, options: &explore::Options, detail: Detail, budge
         project,
         solver: Solver::new(budget),
         printer: Printer::new(project),
+        machines: project.model.attributes.iter().filter_map(|it| it.bookkeeping.and(it.owner)).unique().collect(),
         suspicions: IndexMap::new(),
         skipped: vec![],
     };
@@ -66,8 +69,7 @@ pub fn lint(project: &Project, options: &explore::Options, detail: Detail, budge
     let mut remarks = linter.settle(options, detail, &budget.or_within(DEFAULT_SEARCH_TIME));
     remarks.extend(linter.traps(options, detail, budget));
     remarks.sort_by(|a, b| (a.check, a.locations[0].line, &a.message).cmp(&(b.check, b.locations[0].line, &b.message)));
-    let unsupported =
-        project.model.unsupported.iter().map(|(what, _)| format!("the model leaves out part of its file: {what}"));
+    let unsupported = project.model.omissions().into_iter().map(|omission| Omission::as_reason(&omission));
     Report { remarks, skipped: linter.skipped.into_iter().chain(unsupported).collect() }
 }
 

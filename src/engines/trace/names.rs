@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::plain::Checker;
-use crate::front::model::{Agent, AgentId, AttributeId, Guard, Model, NodeKind};
-use crate::system::control::{InstanceId, Origin, PlaceId, Via};
+use crate::front::model::{Agent, AgentId, AttributeId, Guard, Look, Model, Node, NodeId, NodeKind, Span};
+use crate::system::control::{InstanceId, Move, Origin, PlaceId, Via};
 
 /// An agent and those around it, outermost first.
 pub fn lineage(model: &Model, agent: Option<AgentId>) -> Vec<&Agent> {
@@ -42,12 +42,7 @@ impl Checker<'_> {
                 let args = map.params.iter().zip(args).map(|(&param, arg)| self.model.bindings[param].ty.show(arg));
                 format!("{}({})", map.name, args.format(", "))
             }
-            // An importer's own map that only starts the others means nothing to the reader.
-            Origin::Plugin { parent, stub, .. }
-                if self.node(*parent, *stub).generated && self.control.instances[*parent].is_root() =>
-            {
-                map.name.clone()
-            }
+            Origin::Plugin { .. } if self.control.is_launched(self.model, id) => map.name.clone(),
             Origin::Plugin { parent, stub, .. } => {
                 format!("{}/{}:{}", self.instance_name(*parent), self.node(*parent, *stub).title(), map.name)
             }
@@ -60,7 +55,30 @@ impl Checker<'_> {
         if self.model.maps[self.control.instances[place.instance].map].generated {
             return self.instance_name(place.instance);
         }
-        format!("{}.{}", self.instance_name(place.instance), self.node(place.instance, place.node).title())
+        self.node_name(place.instance, place.node)
+    }
+
+    /// The place that a step starts from, and its source. A step that chooses a use case goes by the first drawn node
+    /// that it leaves, or else by the start point.
+    pub fn origin(&self, step: &Move) -> (String, Span) {
+        let drawn = step.passage.via.iter().filter_map(|via| match *via {
+            Via::Leave(instance, node) => Some((false, (instance, node))),
+            Via::Pass(instance, node) | Via::Arrive(instance, node) => Some((true, (instance, node))),
+            _ => None,
+        });
+        let drawn = drawn.filter(|&(_, (instance, node))| !self.node(instance, node).generated);
+        match self.chooses_use_case(step).then(|| drawn.min_by_key(|(only_passes, _)| *only_passes)).flatten() {
+            Some((_, (instance, node))) => (self.node_name(instance, node), self.node(instance, node).span),
+            None => (self.place_name(step.from), self.control.node_at(self.model, step.from).span),
+        }
+    }
+
+    pub(super) fn chooses_use_case(&self, step: &Move) -> bool {
+        self.model.maps[self.control.instances[self.control.places[step.from].instance].map].is_environment()
+    }
+
+    fn node_name(&self, instance: InstanceId, node: NodeId) -> String {
+        format!("{}.{}", self.instance_name(instance), self.node(instance, node).title())
     }
 
     /// The construct that `via` passes, such as `or_fork decide`. Nothing for a responsibility or a plain edge.
@@ -68,11 +86,18 @@ impl Checker<'_> {
         let map = |instance: InstanceId| &self.model.maps[self.control.instances[instance].map];
         match via {
             Via::Leave(instance, node) | Via::Pass(instance, node) => {
-                let node =
-                    Some(self.node(instance, node)).filter(|node| !node.generated && !map(instance).generated)?;
-                Some(format!("{} {}", keyword(&node.kind)?, node.title()))
+                let node = self.node(instance, node);
+                if node.generated || node.is_filler() || map(instance).generated {
+                    return None;
+                }
+                let named = match node.kind {
+                    NodeKind::Trigger(wait) if node.original_id.is_some() => self.node(instance, wait),
+                    _ => node,
+                };
+                Some(format!("{} {}", keyword(node)?, named.title()))
             }
             Via::Timeout(instance, node) => Some(format!("timeout {}", self.node(instance, node).title())),
+            Via::Enter(instance) if self.control.is_launched(self.model, instance) => None,
             Via::Enter(instance) => Some(format!("plug-in {}", map(instance).name)),
             Via::Edge(instance, edge) => match &map(instance).edges[edge].guard {
                 _ if map(instance).generated => None,
@@ -87,8 +112,11 @@ impl Checker<'_> {
     }
 }
 
-fn keyword(kind: &NodeKind) -> Option<&'static str> {
-    Some(match kind {
+fn keyword(node: &Node) -> Option<&'static str> {
+    Some(match &node.kind {
+        _ if node.look == Some(Look::EmptyStub) => "stub",
+        _ if node.look == Some(Look::FailurePoint) => "failure_point",
+        _ if node.look == Some(Look::Timer) => "timer",
         NodeKind::Do { .. } => return None,
         NodeKind::Start { .. } => "start",
         NodeKind::End { .. } => "end",

@@ -117,7 +117,7 @@ impl Checker<'_> {
 
         let messages = messages.collect_vec();
         let via = taken.passage.via.iter().filter_map(|&via| self.construct(via)).collect_vec();
-        let place = self.place_name(taken.from);
+        let (place, origin) = self.origin(taken);
         let shown_args = args.iter().map(|(param, value)| format!("{} = {}", param.name, param.ty.show(value)));
         let summary = match (own, self.elapsed(before, event), messages.first().map(|message| message.delivery)) {
             (Some((_, protocol)), ..) if args.is_empty() => protocol.name.clone(),
@@ -125,11 +125,12 @@ impl Checker<'_> {
             (_, Some(time), _) => format!("time moves on by {}", duration(time)),
             (_, _, Some(Delivery::Lost)) => "a message is lost".into(),
             (_, _, Some(Delivery::Duplicated)) => "a message is duplicated".into(),
-            _ if let [(_, early)] = applied[..]
-                && matches!(early.pace, model::Pace::Early) =>
+            _ if let Some((_, generated)) = applied.first()
+                && (via.is_empty() || !messages.is_empty()) =>
             {
-                early.name.clone()
+                generated.name.clone()
             }
+            _ if self.chooses_use_case(taken) && !via.is_empty() => format!("use case {}", via.join(", ")),
             _ if via.is_empty() => format!("a token leaves {place}"),
             _ => via.join(", "),
         };
@@ -138,7 +139,7 @@ impl Checker<'_> {
             let path = Path { attribute, keys: vec![] };
             self.changes(path, before.value(attribute), after.value(attribute), &mut changes);
         }
-        let span = own.map_or(self.control.node_at(self.model, taken.from).span, |(_, protocol)| protocol.span);
+        let span = own.map_or(origin, |(_, protocol)| protocol.span);
         Step {
             protocol: own.map(|(_, protocol)| protocol.name.clone()),
             args: args.iter().map(|(param, value)| (param.name.clone(), param.ty.to_json(value))).collect(),

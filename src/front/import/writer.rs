@@ -44,7 +44,13 @@ impl Imported {
 
     /// Declares, between two declarations, behaviour that the model lacks. Nothing about it is then proved.
     pub fn leave_out(&mut self, line: u32, behaviour: &str) {
-        self.write(line, format!("unsupported {}", quoted(behaviour)));
+        self.leave_out_at(line, behaviour, &[]);
+    }
+
+    /// Likewise, with the nodes where it would make a difference first.
+    pub fn leave_out_at(&mut self, line: u32, behaviour: &str, places: &[String]) {
+        let at = if places.is_empty() { "" } else { " at " };
+        self.write(line, format!("unsupported {}{at}{}", quoted(behaviour), places.join(", ")));
     }
 
     pub fn warn(&mut self, line: u32, message: impl Into<String>) {

@@ -76,6 +76,8 @@ pub enum Look {
     FailurePoint,
     /// A waiting place whose timeout is a branch of a fork before it.
     Timer,
+    /// An OR-fork for a choice that is drawn as part of another node.
+    Implied,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -190,7 +192,32 @@ pub struct Edge {
     pub span: Span,
 }
 
+impl Map {
+    /// Whether the map only chooses which start points fire, as an importer's `Environment` does.
+    pub fn is_environment(&self) -> bool {
+        !self.generated && self.nodes.iter().all(|node| node.generated)
+    }
+}
+
+impl NodeKind {
+    /// The call of a responsibility, or of a waiting place that has one.
+    pub fn call(&self) -> Option<&Call> {
+        match self {
+            NodeKind::Do { call, .. } => Some(call),
+            NodeKind::Wait(wait) => wait.call.as_ref(),
+            _ => None,
+        }
+    }
+}
+
 impl Node {
+    /// Whether it only shapes a drawn path, and its author has given it no name.
+    pub fn is_filler(&self) -> bool {
+        matches!(self.kind, NodeKind::Point | NodeKind::OrJoin)
+            && self.look.is_none()
+            && self.label.as_deref() == Some("")
+    }
+
     /// The name that people know the node by, on one line.
     pub fn title(&self) -> &str {
         self.label.as_deref().filter(|label| !label.is_empty() && !label.contains(['\n', '\r'])).unwrap_or(&self.name)

@@ -11,6 +11,7 @@ mod map;
 mod mentions;
 mod name;
 mod names;
+mod omission;
 pub mod operations;
 mod phrase;
 mod protocol;
@@ -32,6 +33,7 @@ pub use map::{
 pub use mentions::{DeclaredName, Mentions};
 pub use name::{quoted_length, spell, spell_value, unquote};
 pub use names::Names;
+pub use omission::Omission;
 pub use phrase::Phrase;
 pub use protocol::{AgentRef, Arm, Countdown, Delivery, Effect, End, Message, Pace, Protocol};
 pub use source::{Diagnostic, Location, Severity, SourceFile, Sources, Span};
@@ -68,7 +70,7 @@ pub struct Model {
     /// States that the model cannot represent. Reaching one makes a run inconclusive.
     pub limits: Vec<Property>,
     /// Behaviour of the original file that the model leaves out. With any, nothing "holds".
-    pub unsupported: Vec<(String, Span)>,
+    pub unsupported: Vec<Omission>,
     /// Present if the file is one of UML diagrams.
     pub diagram_tests: Option<DiagramTests>,
 }

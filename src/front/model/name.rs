@@ -11,7 +11,12 @@ const KEYWORDS: &str = "if else do may idle start end or_fork or_join and_fork a
 
 /// A name as it can be written anywhere: in backticks if it needs them.
 pub fn spell(name: &str) -> Cow<'_, str> {
-    if KEYWORDS.split(' ').any(|keyword| keyword == name) { quote(name).into() } else { spell_value(name) }
+    let is_like_keyword = name.bytes().all(|letter| letter.is_ascii_lowercase() || letter == b'_');
+    if is_like_keyword && KEYWORDS.split(' ').any(|keyword| keyword == name) {
+        quote(name).into()
+    } else {
+        spell_value(name)
+    }
 }
 
 /// A name as it can be written in an expression.

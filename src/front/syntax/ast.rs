@@ -23,7 +23,7 @@ pub struct Declarations {
     pub channels: Vec<Channel>,
     pub guides: Vec<Guide>,
     pub scenarios: Vec<Scenario>,
-    pub unsupported: Vec<Name>,
+    pub unsupported: Vec<(Name, Vec<NodeMention>)>,
     /// The items of every `enum`, wherever it stands: they are global names.
     pub enumerations: Vec<Vec<Name>>,
     /// The cases of every `variant`.

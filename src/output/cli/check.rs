@@ -37,7 +37,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         if !contents.is_empty() {
             document["contents"] = object(&contents);
         }
-        document["unsupported"] = model.unsupported.iter().map(|(what, _)| json!(what)).collect();
+        document["unsupported"] = model.unsupported.iter().map(|omission| json!(omission.what)).collect();
         output::print_json(&document)?;
     } else {
         if !problems.diagnostics.is_empty() {
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<Outcome> {
                 .filter(|(_, list)| !list.is_empty())
                 .map(|(what, list)| format!("  {what}: {list}")),
         );
-        lines.extend(model.unsupported.iter().map(|(what, _)| format!("  not supported: {what}")));
+        lines.extend(model.omissions().iter().map(|what| format!("  not supported: {what}")));
         output::print(lines.join("\n") + "\n")?;
     }
     // The program ends here, and freeing a large model would only take time.

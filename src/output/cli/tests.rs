@@ -1,5 +1,6 @@
 //! `ucmtrace tests`.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -171,12 +172,23 @@ fn tell(test: &Test) -> String {
     lines.join("\n") + "\n"
 }
 
+/// Of more than so many uncovered items with one reason, the text lists only so many.
+const MANY_ALIKE: usize = 100;
+const SHOWN_ALIKE: usize = 20;
+
 fn summary(suite: &Suite) -> String {
     let (coverage, mut text) = (&suite.coverage, String::new());
     for (label, items) in [("unreachable", &coverage.unreachable), ("undecided", &coverage.undecided)] {
-        for item in items {
-            let reason = coverage.reasons.get(item).map(|reason| format!(": {reason}")).unwrap_or_default();
-            let _ = writeln!(text, "{label}: {item}{reason}");
+        let reasons = items.iter().map(|item| coverage.reasons.get(item));
+        let (all, mut told) = (reasons.clone().counts(), HashMap::new());
+        for (item, reason) in items.iter().zip(reasons) {
+            let (number, alike) = (told.entry(reason).and_modify(|it| *it += 1).or_insert(1), all[&reason]);
+            if alike <= MANY_ALIKE || *number <= SHOWN_ALIKE {
+                let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+                let _ = writeln!(text, "{label}: {item}{reason}");
+            } else if *number == SHOWN_ALIKE + 1 {
+                let _ = writeln!(text, "{label}: {item}, and {} more like it, which --json lists", alike - *number);
+            }
         }
     }
     let is_lenient = |node: &suite::Node| matches!(node, suite::Node::Wait(wait) if wait.otherwise.is_some());

@@ -6,7 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::parts::{Part, idle_branches, passed};
 use super::{Item, plain};
-use crate::front::model::{Armed, Guard, Map, MapId, Model, NodeKind, Table};
+use crate::front::import::quoted;
+use crate::front::model::{Armed, Guard, Map, MapId, Model, NodeId, NodeKind, Table};
 use crate::system::control::{InstanceId, Origin};
 use crate::system::formula::Term;
 use crate::system::lower::{Project, TransitionId, Way};
@@ -70,7 +71,9 @@ fn contexts(project: &Project) -> (Vec<(String, InstanceId)>, Table<InstanceId, 
             Origin::Root(_) => (None, map.clone()),
             Origin::Plugin { parent, stub, plugin } => {
                 let (outer, title) = (context_of[parent], control.node(model, parent, stub).title());
-                (Some((outer, stub, plugin)), format!("{}/{title}:{map}", contexts[outer].0))
+                let is_launched = control.is_launched(model, id);
+                let name = if is_launched { map.clone() } else { format!("{}/{title}:{map}", contexts[outer].0) };
+                (Some((outer, stub, plugin)), name)
             }
         };
         context_of.push(*known.entry((instance.map, key)).or_insert_with(|| {
@@ -88,14 +91,23 @@ fn branches(model: &Model, map: &Map) -> Vec<(Part, String)> {
         Guard::Else => " [else]".into(),
     };
     let leaving = map.edges.entries().into_group_map_by(|(_, edge)| edge.from);
+    let past_filler = |node: &NodeId| match leaving.get(node).map(Vec::as_slice) {
+        Some([(_, edge)]) if map.nodes[*node].is_filler() => Some(edge.to),
+        _ => None,
+    };
+    let next_named = |node| std::iter::successors(Some(node), past_filler).take(map.nodes.len()).last().unwrap_or(node);
     let mut branches = vec![];
     for (id, node) in map.nodes.entries().filter(|(_, node)| !node.generated && !map.generated) {
         let title = node.title();
         let edges = |timeouts: bool| {
             let edges = leaving.get(&id).into_iter().flatten().filter(move |(_, edge)| edge.is_timeout == timeouts);
             edges.map(move |(id, edge)| {
-                let (port, to) = (if timeouts { ".timeout" } else { "" }, map.nodes[edge.to].title());
-                (Part::Edge(*id), format!("{title}{port}{} -> {to}", guard(&edge.guard)))
+                let (port, guard) = (if timeouts { ".timeout" } else { "" }, guard(&edge.guard));
+                let is_drawn = node.original_id.is_some() || node.label.is_some();
+                let label = edge.label.as_deref().filter(|_| is_drawn && guard.is_empty());
+                let label = label.map_or(String::new(), |label| format!(" {}", quoted(label)));
+                let to = map.nodes[if is_drawn { next_named(edge.to) } else { edge.to }].title();
+                (Part::Edge(*id), format!("{title}{port}{guard}{label} -> {to}"))
             })
         };
         match &node.kind {

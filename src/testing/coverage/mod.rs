@@ -2,6 +2,7 @@
 
 mod arms;
 mod branches;
+mod causes;
 mod conditions;
 mod criterion;
 mod monitors;
@@ -14,6 +15,7 @@ mod watch;
 use indexmap::IndexMap;
 
 pub use arms::requirements_met;
+pub use causes::Causes;
 pub use criterion::{Criterion, TooManyItems};
 pub use parts::{Part, idle_branches, is_choice, passed};
 pub use verdict::{Gap, bounded, decide};

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use crate::front::model::{Call, EdgeId, MapId, Model, NodeId, NodeKind, ProtocolId};
+use crate::front::model::{EdgeId, MapId, Model, NodeId, NodeKind, ProtocolId};
 use crate::system::control::Passage;
 use crate::system::lower::Project;
 use crate::testing::coverage::{self, Part};
@@ -56,20 +56,11 @@ pub fn passed(project: &Project, passage: &Passage) -> Vec<ScenarioItem> {
             Part::Start(node) => Some(ScenarioItem::Start(map, node)),
             Part::Edge(edge) => Some(ScenarioItem::Branch(map, edge)),
             Part::Plugin(stub, plugin) => Some(ScenarioItem::Plugin(map, stub, plugin)),
-            Part::Release(node) => Some(ScenarioItem::Protocol(call_at(model, map, node)?.protocol)),
+            Part::Release(node) => Some(ScenarioItem::Protocol(model.maps[map].nodes[node].kind.call()?.protocol)),
             Part::Timeout(_) => None,
         }
     };
     coverage::passed(project, passage).filter_map(item).collect()
-}
-
-/// The call of a responsibility, or of a waiting place that has one.
-pub fn call_at(model: &Model, map: MapId, node: NodeId) -> Option<&Call> {
-    match &model.maps[map].nodes[node].kind {
-        NodeKind::Do { call, .. } => Some(call),
-        NodeKind::Wait(wait) => wait.call.as_ref(),
-        _ => None,
-    }
 }
 
 impl ScenarioItem {

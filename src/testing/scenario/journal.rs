@@ -60,7 +60,7 @@ impl Journal {
             let map = control.instances[instance].map;
             if let Part::Release(node) = part
                 && !model.maps[map].nodes[node].generated
-                && coverage::call_at(model, map, node).is_some()
+                && model.maps[map].nodes[node].kind.call().is_some()
             {
                 self.responsibilities.push((map, node));
             }

@@ -121,13 +121,8 @@ impl Entry {
     }
 }
 
-/// Whether the map only chooses which start points fire, as an importer's `Environment` does.
-fn is_environment(map: &Map) -> bool {
-    !map.generated && map.nodes.iter().all(|node| node.generated)
-}
-
 pub fn is_entered(model: &Model, map: MapId, start: NodeId) -> bool {
-    model.maps.iter().filter(|outer| !is_environment(outer)).any(|outer| {
+    model.maps.iter().filter(|outer| !outer.is_environment()).any(|outer| {
         outer.edges.iter().any(|edge| match &outer.nodes[edge.to].kind {
             NodeKind::Stub { plugins, .. } => {
                 edge.entries.iter().any(|&(plugin, node)| (plugins[plugin].map, node) == (map, start))
@@ -145,11 +140,11 @@ fn disarm(model: &mut Model) {
         });
         plugins.map(|plugin| plugin.map).collect::<FxHashSet<_>>()
     };
-    let inner = plugged(&mut model.maps.iter().filter(|map| !is_environment(map)));
-    let chosen = plugged(&mut model.maps.iter().filter(|map| is_environment(map)));
+    let inner = plugged(&mut model.maps.iter().filter(|map| !map.is_environment()));
+    let chosen = plugged(&mut model.maps.iter().filter(|map| map.is_environment()));
     for id in model.maps.ids() {
         let map = &mut model.maps[id];
-        map.is_root = (map.is_root || chosen.contains(&id) && !inner.contains(&id)) && !is_environment(map);
+        map.is_root = (map.is_root || chosen.contains(&id) && !inner.contains(&id)) && !map.is_environment();
         for node in map.nodes.iter_mut() {
             // A generated start point of a root map runs the model's own machinery, such as its clock.
             if let NodeKind::Start { armed, .. } = &mut node.kind

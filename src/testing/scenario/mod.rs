@@ -92,13 +92,12 @@ pub fn run(project: &Project, options: &Options, budget: &Budget) -> Result<(Rep
     }
     let [covered, uncovered, unreachable] = [covered, uncovered, unreachable].map(|items| names(model, &items));
     let any = |verdict: &Verdict| scenarios.iter().any(|outcome| outcome.verdict == *verdict);
-    let left_out = model.unsupported.iter().map(|(what, span)| format!("{what} ({})", model.sources.location(*span)));
     let report = Report {
         verdict: [Verdict::Violated, Verdict::Inconclusive].into_iter().find(any).unwrap_or(Verdict::Holds),
         scenarios,
         coverage: ScenarioCoverage { covered, uncovered, unreachable },
         suggestions,
-        unsupported: left_out.collect(),
+        unsupported: model.omissions(),
     };
     let empty = options.export.as_ref().map(|export| suite::from_runs(project, vec![], export, budget)).transpose()?;
     Ok((report, empty.map(|empty| joined(empty, suites.into_values(), names(model, &items)))))
@@ -166,7 +165,7 @@ fn outcome(
 ) -> ScenarioOutcome {
     let journal = &played.journal;
     let visit = |&(map, node): &(MapId, NodeId)| {
-        let call = coverage::call_at(&setup.project.model, map, node);
+        let call = setup.project.model.maps[map].nodes[node].kind.call();
         let (map, node) = (&setup.project.model.maps[map], &setup.project.model.maps[map].nodes[node]);
         let protocol =
             call.filter(|_| node.original_id.is_none()).map(|call| &setup.project.model.protocols[call.protocol].name);

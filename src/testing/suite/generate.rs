@@ -70,7 +70,7 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
     let candidates = generator.find(&wanted);
     tests.extend(generator.choose(candidates, &wanted));
 
-    let names = names::test_names(&generator.items, &tests, kept_names.clone());
+    let names = names::test_names(&project.model, &generator.items, &tests, kept_names.clone());
     let mut added = generator.assemble(&tests[kept_names.len()..], &names[kept_names.len()..], budget)?;
     let kept = suite.tests.iter().map(|test| test.name.clone()).collect_vec();
     let changes = Changes { added: added.tests.iter().map(|test| test.name.clone()).collect(), kept, broken };
@@ -259,11 +259,14 @@ impl<'p> Generator<'p> {
         let uncovered = without_covered(self.own_items(), tests);
         let stop = self.simulators.open.chooser.budget.check().err();
         let unsettled = Gap::Undecided(stop.map_or("no search found it".into(), |stop| stop.to_string()));
-        let mut coverage = Coverage::default();
+        let (mut coverage, causes) = (Coverage::default(), coverage::Causes::new(&self.project.model));
         for item in self.own_items().ones() {
             let gap = uncovered[item].then(|| self.gaps[item].as_ref().unwrap_or(&unsettled).clone());
             let gap = match (gap, self.items[item].untestable) {
                 (Some(Gap::Unreachable(_)), Some(reason)) => Some(Gap::Undecided(reason.into())),
+                (Some(Gap::Undecided(reason)), _) if let Some(causes) = &causes => {
+                    Some(Gap::Undecided(causes.of(&self.items[item], reason)))
+                }
                 (gap, _) => gap,
             };
             coverage.record(self.items[item].name.clone(), gap);

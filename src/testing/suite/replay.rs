@@ -160,7 +160,8 @@ fn alike(
     };
     let likeness = |&id: &TransitionId| {
         let via = move_of(project, id).passage.via.iter().filter_map(|&via| checker.construct(via)).collect_vec();
-        (checker.place_name(simulator.net.from[id]) == step.place, via == step.via, std::cmp::Reverse(id))
+        let in_common = via.iter().filter(|construct| step.via.contains(construct)).count();
+        (checker.origin(move_of(project, id)).0 == step.place, via == step.via, in_common, std::cmp::Reverse(id))
     };
     let steps = simulator.marked(state).flat_map(|place| &simulator.net.outgoing[place]).copied();
     steps.filter(applies).sorted_by_cached_key(likeness).collect()

@@ -81,7 +81,8 @@ pub fn tests(
 
 /// Whether one place stands for all states of some machine.
 fn has_merged_states(model: &Model) -> bool {
-    let mut nodes = model.maps.iter().filter(|map| !map.generated).flat_map(|map| map.nodes.iter());
+    let mut nodes =
+        model.maps.iter().filter(|map| !map.generated && !map.is_environment()).flat_map(|map| map.nodes.iter());
     nodes.any(|node| node.generated && matches!(node.kind, NodeKind::OrFork))
 }
 

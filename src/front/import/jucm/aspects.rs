@@ -60,7 +60,7 @@ pub fn join_markers(doc: &mut Document) {
         if doc.bindings(marker).iter().all(|binding| binding.entries.is_empty()) {
             if !left_by.contains(&marker) {
                 let behaviour = format!("the aspect at {}, which no marker enters", doc.describe(marker));
-                doc.leave_out(doc.nodes[marker].identity.line, behaviour);
+                doc.leave_out(doc.nodes[marker].identity.line, behaviour, &[marker]);
             }
             doc.nodes[marker].kind = Construct::Point;
         }

@@ -22,8 +22,8 @@ pub struct Document {
     pub scenarios: Table<ScenarioId, Scenario>,
     /// `.ucm` declarations from the metadata of the project and its maps.
     pub declarations: Vec<Snippet>,
-    /// Behaviour that the model will leave out.
-    pub unsupported: Vec<Snippet>,
+    /// Behaviour that the model will leave out, with the nodes where that shows.
+    pub unsupported: Vec<(Snippet, Vec<NodeId>)>,
     /// Start points that are meant for a stub, and so never fire by themselves.
     pub dormant: IndexSet<NodeId>,
 }
@@ -102,6 +102,8 @@ pub struct Node {
     pub identity: Identity,
     /// Its name in the text, unique in its map.
     pub key: String,
+    /// The drawn node that it helps to express, and that people know it by.
+    pub owner: Option<NodeId>,
     pub map: MapId,
     pub kind: Construct,
     pub idle: bool,
@@ -237,6 +239,13 @@ impl Identity {
     }
 }
 
+impl Node {
+    /// Its name on one line, or what it is called for lack of one.
+    pub fn title(&self) -> String {
+        Some(self.identity.title()).filter(|title| !title.is_empty()).unwrap_or_else(|| self.key.clone())
+    }
+}
+
 impl Construct {
     pub const END: Construct = Construct::End { postcondition: None };
     pub const WAIT: Construct = Construct::Wait { timer: false, persistent: false };
@@ -291,8 +300,10 @@ impl Document {
 
     /// Adds a node that helps to express `owner`, and is named after it.
     pub fn add_beside(&mut self, owner: NodeId, role: &str, kind: Construct) -> NodeId {
-        let owner = &self.nodes[owner];
-        self.add_node(owner.map, Identity::added(format!("{}_{role}", owner.key), owner.identity.line), kind)
+        let Node { map, key, identity, .. } = &self.nodes[owner];
+        let node = self.add_node(*map, Identity::added(format!("{key}_{role}"), identity.line), kind);
+        self.nodes[node].owner = self.nodes[owner].owner.or(Some(owner));
+        node
     }
 
     /// Adds an OR-fork for a choice that is drawn as part of `owner`. Its branches are items of coverage.
@@ -308,6 +319,7 @@ impl Document {
         let node = Node {
             identity,
             key,
+            owner: None,
             map,
             kind,
             idle: false,
@@ -367,8 +379,8 @@ impl Document {
         self.connect(node, target);
     }
 
-    pub fn leave_out(&mut self, line: u32, behaviour: String) {
-        self.unsupported.push(Snippet { text: behaviour, line, native: None });
+    pub fn leave_out(&mut self, line: u32, behaviour: String, nodes: &[NodeId]) {
+        self.unsupported.push((Snippet { text: behaviour, line, native: None }, nodes.to_vec()));
     }
 
     /// The conditions that a token at the node tests.

@@ -50,7 +50,7 @@ pub fn add_environment(doc: &mut Document) {
     if openers.is_empty()
         && let Some(start) = doc.nodes.iter().find(|node| matches!(node.kind, Construct::Start { .. }))
     {
-        doc.leave_out(start.identity.line, "every path, since no start point fires by itself".into());
+        doc.leave_out(start.identity.line, "every path, since no start point fires by itself".into(), &[]);
     }
     let cases = cases::use_cases(doc, &openers, &stimuli);
     let is_plain = |&start: &NodeId| {
@@ -151,7 +151,7 @@ fn choose_among(doc: &mut Document, cases: &[Vec<NodeId>]) {
         // With a guard the choice is a step of its own, so a use case that is stuck from the start still shows.
         let branch = doc.nodes[source].outs[doc.nodes[source].outs.len() - 1];
         doc.links[branch].condition = Some(Snippet::native(Phrase::truth(true), 1));
-        doc.links[branch].label = Some(case.iter().map(|&start| &doc.nodes[start].key).join(" + "));
+        doc.links[branch].label = Some(case.iter().map(|&start| doc.nodes[start].title()).join(" + "));
     }
     for (stub, binding) in stubs.into_values() {
         doc.nodes[stub].kind = Construct::Stub(Stub { bindings: vec![binding], ..Stub::default() });
@@ -181,6 +181,7 @@ fn fire_on_demand(doc: &mut Document, start: NodeId, served: &[NodeId]) {
     doc.connect(source, wait);
     let fires = doc.connect(wait, fork);
     doc.links[fires].condition = Some(Snippet::native(due, doc.nodes[start].identity.line));
+    doc.links[fires].label = Some("the environment acts".into());
     doc.connect(fork, start);
     let again = doc.connect(fork, wait);
     (doc.nodes[wait].idle, doc.nodes[start].idle) = (true, true);

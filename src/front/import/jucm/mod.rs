@@ -24,8 +24,8 @@ mod z151;
 
 use itertools::Itertools;
 
-use super::Imported;
 use super::xml::{self, Xml};
+use super::{Imported, name};
 use crate::front::model::Severity;
 use document::{Construct, Document};
 
@@ -99,9 +99,11 @@ fn read(bytes: &[u8], out: &mut Imported) -> Option<Document> {
 }
 
 fn write(doc: &Document, out: &mut Imported) {
-    for left_out in &doc.unsupported {
+    let maps = doc.map_names();
+    for (left_out, nodes) in &doc.unsupported {
         out.warn(left_out.line, format!("not supported, and left out: {}", left_out.text));
-        out.leave_out(left_out.line, &left_out.text);
+        let places = nodes.iter().map(|&node| format!("{}.{}", maps[doc.nodes[node].map], name(&doc.nodes[node].key)));
+        out.leave_out_at(left_out.line, &left_out.text, &places.collect_vec());
     }
     let mut data = data::DataTranslator::declare(doc, out);
     let agents = components::declare(doc, &mut data.names, out);
@@ -110,7 +112,6 @@ fn write(doc: &Document, out: &mut Imported) {
     }
     out.write(1, "");
     let protocols = protocols::declare(doc, &mut data, &agents, out);
-    let maps = doc.map_names();
     let mut paths = paths::MapWriter { doc, data: &mut data, agents: &agents, protocols: &protocols, maps: &maps, out };
     doc.maps.ids().for_each(|map| paths.write(map));
     scenarios::write(doc, &mut data, &maps, out);

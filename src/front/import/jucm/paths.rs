@@ -92,6 +92,9 @@ impl MapWriter<'_, '_> {
                 parts.extend(label.as_deref().map(quoted));
             }
             Construct::AndFork | Construct::End { .. } if outs.len() > 1 => {}
+            Construct::Wait { .. } if doc.nodes[*from].identity.is_added && label.is_some() => {
+                parts.extend(label.as_deref().map(quoted));
+            }
             _ => return "    -> ".into(),
         }
         format!("  {} -> ", parts.join(" "))
@@ -190,9 +193,15 @@ impl MapWriter<'_, '_> {
 
     fn annotations(&self, node: &Node) -> Vec<String> {
         let Identity { id, name, is_added, .. } = &node.identity;
+        let owner = node.owner.map(|owner| self.doc.nodes[owner].title());
         if *is_added {
-            return vec!["@generated".into()];
+            return owner
+                .iter()
+                .map(|owner| format!("@label({})", quoted(owner)))
+                .chain(["@generated".into()])
+                .collect();
         }
+        let name = owner.as_ref().unwrap_or(name);
         let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let is_filler =
             ["EmptyPoint", "DirectionArrow", "OrFork", "OrJoin", "AndFork", "AndJoin", "Connect"].contains(&stem);
@@ -207,6 +216,7 @@ impl MapWriter<'_, '_> {
             node.position.map(|(x, y)| format!("@xy({x}, {y})")),
             node.component.map(|component| format!("@in({})", self.agents[component])),
             node.empty_stub.then(|| "@stub".into()),
+            node.owner.map(|_| "@implied".into()),
         ];
         annotations.into_iter().flatten().collect()
     }

@@ -226,8 +226,11 @@ impl<'a> XmiReader<'a> {
             maps.iter().copied().partition(|map| !patterns.contains(map) || used.contains(map));
         let maps = &maps;
         for node in spent.into_iter().flat_map(|map| children(map, "nodes")).filter(|&node| class(node) == "RespRef") {
-            let message = "this responsibility is part of the pattern of a woven aspect, and does not run";
-            self.out.warn(self.xml.line(node), message);
+            let duty: Option<DutyId> = self.one(node, "respDef", "responsibility");
+            let mut identity = self.identity(node);
+            identity.name = duty.map_or(identity.name, |duty| self.doc.duties[duty].identity.name.clone());
+            let named = identity.describe("responsibility");
+            self.out.warn(identity.line, format!("{named} is part of the pattern of a woven aspect, and does not run"));
         }
         let all = |tag| maps.iter().flat_map(move |&map| children(map, tag)).collect_vec();
         let (frames, nodes) = (all("contRefs"), all("nodes"));

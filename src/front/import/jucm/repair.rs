@@ -35,7 +35,7 @@ fn cut_links_between_maps(doc: &mut Document) {
     for link in doc.links.ids() {
         let Link { from, to, line, .. } = doc.links[link];
         if doc.nodes[from].map != doc.nodes[to].map {
-            doc.leave_out(line, format!("the connection from {} to {}", doc.describe(from), doc.describe(to)));
+            doc.leave_out(line, format!("the connection from {} to {}", doc.describe(from), doc.describe(to)), &[to]);
             let (end, source) =
                 (doc.add_beside(from, "cut", Construct::END), doc.add_beside(to, "cut", Construct::Point));
             doc.splice(link, source);
@@ -66,7 +66,7 @@ fn cut_recursion(doc: &mut Document) {
         *idle |= !recursive.is_empty();
         for binding in recursive {
             let plugin = &doc.maps[binding.plugin].identity.name;
-            doc.leave_out(binding.line, format!("the recursive plug-in {plugin:?} of {}", doc.describe(node)));
+            doc.leave_out(binding.line, format!("the recursive plug-in {plugin:?} of {}", doc.describe(node)), &[node]);
         }
     }
 }
@@ -135,7 +135,11 @@ fn ways(doc: &mut Document, node: NodeId) -> Vec<String> {
     } else {
         for link in outs.iter().skip(most).copied().collect_vec() {
             let Link { to, line, .. } = doc.links[link];
-            doc.leave_out(line, format!("the surplus way out of {} to `{}`", doc.describe(node), doc.nodes[to].key));
+            doc.leave_out(
+                line,
+                format!("the surplus way out of {} to `{}`", doc.describe(node), doc.nodes[to].key),
+                &[to],
+            );
             let source = doc.add_beside(node, "surplus", Construct::Point);
             doc.reroot(link, source);
         }
@@ -151,11 +155,11 @@ fn note_unsupported(doc: &mut Document) {
             Construct::Anything => "the aspect pattern with the",
             _ => continue,
         };
-        left_out.push((node.identity.line, format!("{what} {}", doc.describe(id))));
+        left_out.push((node.identity.line, format!("{what} {}", doc.describe(id)), vec![id]));
     }
     for (frame, outer) in components::unprotected(doc) {
         let [inner, outer] = [frame.component, outer].map(|it| doc.components[it].identity.describe("component"));
-        left_out.push((frame.line, format!("the protection by {outer} of {inner}, which lies elsewhere too")));
+        left_out.push((frame.line, format!("the protection by {outer} of {inner}, which lies elsewhere too"), vec![]));
     }
-    left_out.into_iter().for_each(|(line, what)| doc.leave_out(line, what));
+    left_out.into_iter().for_each(|(line, what, nodes)| doc.leave_out(line, what, &nodes));
 }

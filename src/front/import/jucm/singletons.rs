@@ -34,7 +34,7 @@ pub fn share(doc: &mut Document) {
         };
         if let Some(node) = shared[map].iter().copied().find(is_beyond_model).filter(|_| doc.maps[map].singleton) {
             let what = format!("the meeting of tokens from different stubs at {}", doc.describe(node));
-            doc.leave_out(doc.nodes[node].identity.line, what);
+            doc.leave_out(doc.nodes[node].identity.line, what, &[node]);
             doc.maps[map].singleton = false;
         }
     }

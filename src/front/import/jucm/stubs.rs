@@ -61,9 +61,10 @@ fn complete(doc: &mut Document, stub: NodeId, binding: &mut PluginBinding) -> St
             .flat_map(|map| doc.plugins(map))
             .any(|it| it.plugin == binding.plugin && !it.entries.is_empty())
         {
-            doc.dormant.extend(starts);
+            doc.dormant.extend(&starts);
         }
-        doc.leave_out(line, format!("the plug-in {plugin:?} of {}, which has no way in", doc.describe(stub)));
+        let behaviour = format!("the plug-in {plugin:?} of {}, which has no way in", doc.describe(stub));
+        doc.leave_out(line, behaviour, &[&[stub], &starts[..]].concat());
         return format!("binds no way in to {plugin:?}, which it therefore never enters");
     };
     binding.entries.extend(ins.iter().map(|&way| (way, start)));
@@ -78,7 +79,11 @@ fn complete(doc: &mut Document, stub: NodeId, binding: &mut PluginBinding) -> St
             binding.exits.extend(outs.iter().find(fits).map(|&way| (way, end)));
         }
         if binding.exits.len() < ends.len() {
-            doc.leave_out(line, format!("which way out of {} follows which end of {plugin:?}", doc.describe(stub)));
+            doc.leave_out(
+                line,
+                format!("which way out of {} follows which end of {plugin:?}", doc.describe(stub)),
+                &[stub],
+            );
         }
     }
     format!("binds no way in to {plugin:?}; its only start point is taken")

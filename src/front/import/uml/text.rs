@@ -79,17 +79,18 @@ impl MapText {
 
 pub struct ModelText<'a> {
     pub out: &'a mut Imported,
-    /// Of agents, types, definitions, maps and all that the user declares.
+    /// Of agents, types, definitions and all that the user declares.
     pub globals: Names,
     protocols: Names,
+    maps: Names,
     agents: HashMap<(String, bool), String>,
     declared: HashSet<String>,
 }
 
 impl<'a> ModelText<'a> {
     pub fn new(out: &'a mut Imported) -> Self {
-        let (globals, protocols, agents, declared) = Default::default();
-        ModelText { out, globals, protocols, agents, declared }
+        let (globals, protocols, maps, agents, declared) = Default::default();
+        ModelText { out, globals, protocols, maps, agents, declared }
     }
 
     pub fn global(&mut self, wanted: &str) -> String {
@@ -170,8 +171,7 @@ impl<'a> ModelText<'a> {
 
     /// Writes a map, and gives the name that it got.
     pub fn map(&mut self, line: u32, wanted: &str, paths: MapText) -> String {
-        let map =
-            if self.globals.is_taken(wanted) { self.global(&format!("{wanted} map")) } else { self.global(wanted) };
+        let map = name(&self.maps.unique(wanted));
         self.out.write(line, format!("\nmap {map} {{"));
         paths.lines.into_iter().for_each(|line| self.out.write(line.number, line.text));
         self.out.write(line, "}\n");
@@ -181,11 +181,10 @@ impl<'a> ModelText<'a> {
     /// Makes one run take one of these maps.
     pub fn one_of(&mut self, maps: &[(u32, String)]) {
         let [(first, _), _, ..] = maps else { return };
-        let mut paths = MapText::starting(*first);
-        let fork = paths.then_new(*first, "or_fork", "diagram");
-        for (line, map) in maps {
-            paths.begin(*line, &fork);
-            paths.then(*line, &format!("stub {map} = {map}"));
+        let mut paths = MapText::default();
+        paths.begin(*first, "start begin @generated -> or_fork diagram @generated");
+        for (position, (line, map)) in maps.iter().enumerate() {
+            paths.begin(*line, &format!("diagram -> stub `diagram {}` = {map} @generated", position + 1));
         }
         self.map(*first, "All diagrams", paths);
     }

@@ -71,12 +71,10 @@ fn held(model: &Model, map: &Map, agent: AgentId) -> Nodes {
 fn inside(model: &Model, map: &Map, links: &Links, agent: AgentId) -> Nodes {
     let (mut named, mut between) = (Nodes::default(), Nodes::default());
     for (id, node) in map.nodes.entries() {
-        let protocol = match &node.kind {
-            NodeKind::Start { .. } => continue,
-            NodeKind::Do { call, .. } => Some(&model.protocols[call.protocol]),
-            NodeKind::Wait(wait) => wait.call.as_ref().map(|call| &model.protocols[call.protocol]),
-            _ => None,
-        };
+        if let NodeKind::Start { .. } = node.kind {
+            continue;
+        }
+        let protocol = node.kind.call().map(|call| &model.protocols[call.protocol]);
         let is_placed = node.idle || node.original_id.is_some() || protocol.is_some_and(|it| !it.generated);
         match node.component.or(protocol.and_then(|protocol| Some(protocol.by.as_ref()?.agent))) {
             Some(own) if model.lineage(own).contains(&agent) => _ = named.insert(id),

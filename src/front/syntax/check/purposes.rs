@@ -14,7 +14,10 @@ impl<'a> TypeChecker<'a> {
         self.model.assumptions = project.assumptions.iter().filter_map(|formula| self.condition(formula)).collect();
         self.model.invariants = self.named_conditions(Namespace::Invariant, &project.invariants);
         self.model.goals = self.named_conditions(Namespace::Goal, &project.goals);
-        self.model.unsupported.extend(project.unsupported.iter().map(|what| (what.text.clone(), what.span)));
+        for (what, places) in &project.unsupported {
+            let nodes = places.iter().filter_map(|place| self.place(place, "a node", |_| true)).collect();
+            self.model.unsupported.push(Omission { what: what.text.clone(), nodes, span: what.span });
+        }
         for (position, response) in project.responses.iter().enumerate() {
             self.declare_position(Namespace::Response, &response.name, position);
             self.for_each_value(&response.params, response.name.span, |this, values| this.response(response, values));

@@ -166,7 +166,7 @@ impl<'a> TypeChecker<'a> {
 
     fn item(&self, name: &str, hint: Option<&Type>) -> Option<(Type, usize)> {
         if let Some(ty @ Type::Enum(expected)) = hint.map(required)
-            && let Some(number) = expected.items.iter().position(|item| item == name && expected.alphabet.is_none())
+            && let Some(number) = self.number_of_item(expected, name).filter(|_| expected.alphabet.is_none())
         {
             return Some((ty.clone(), number));
         }
@@ -323,6 +323,15 @@ impl<'a> TypeChecker<'a> {
             );
         }
         Some(agent)
+    }
+}
+
+impl TypeChecker<'_> {
+    /// The items of declared enums are indexed, since a state machine's may be thousands.
+    fn number_of_item(&self, enumeration: &Enumeration, name: &str) -> Option<usize> {
+        let mut declared = self.names.items.get(name).into_iter().flatten();
+        let indexed = declared.find(|(ty, _)| matches!(ty, Type::Enum(own) if std::ptr::eq(&**own, enumeration)));
+        indexed.map(|(_, number)| *number).or_else(|| enumeration.items.iter().position(|item| item == name))
     }
 }
 

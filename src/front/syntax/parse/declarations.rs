@@ -19,7 +19,9 @@ impl TreeBuilder<'_> {
         let mut parts = Parts::of(pair.clone());
         match pair.as_rule() {
             Rule::include => add!(includes, self.string(parts.next())?),
-            Rule::unsupported => add!(unsupported, self.string(parts.next())?),
+            Rule::unsupported => {
+                add!(unsupported, (self.string(parts.next())?, parts.0.map(|place| self.place(place)).collect()))
+            }
             Rule::constant => add!(constants, self.definition(parts)?),
             Rule::definition => add!(definitions, self.definition(parts)?),
             Rule::alias => add!(aliases, self.param(pair)?),

@@ -170,6 +170,7 @@ impl TreeBuilder<'_> {
                 Rule::xy => annotations.placement = Some(placement(&mut parts)),
                 Rule::inside => annotations.component = Some(self.expr(parts.next())?),
                 Rule::empty_stub => annotations.look = Some(Look::EmptyStub),
+                Rule::implied => annotations.look = Some(Look::Implied),
                 Rule::timer_look => annotations.look = Some(Look::Timer),
                 _ => annotations.generated = true,
             }

@@ -75,7 +75,7 @@ fn describe(model: &Model, map: &Map, node: &Node, paths: usize) -> (Symbol, Str
     let title = node.label.as_ref().unwrap_or(&node.name).clone();
     let condition = |expr: &Option<Expr>| expr.as_ref().map(|expr| bracketed(model, expr)).unwrap_or_default();
     match &node.kind {
-        _ if node.generated => (Symbol::Plain, String::new(), String::new()),
+        _ if node.generated || node.look == Some(Look::Implied) => (Symbol::Plain, String::new(), String::new()),
         _ if node.look == Some(Look::EmptyStub) => (Symbol::Stub, title, String::new()),
         _ if node.look == Some(Look::FailurePoint) => (Symbol::FailurePoint, title, String::new()),
         NodeKind::Start { guard, .. } => (Symbol::Start, title, condition(guard)),

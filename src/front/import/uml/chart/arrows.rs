@@ -148,7 +148,8 @@ fn internal(tree: &Tree, scope: &DiagramScope, out: &mut Imported) -> Vec<Arrow>
             let Line { number: line, ref text } = *description;
             let labels = match Description::read(description, scope) {
                 Description::Internal(label) => label.each_event(),
-                Description::Unclear => {
+                Description::Words if !points_to_state(tree, text) => continue,
+                Description::Unclear | Description::Words => {
                     let advice =
                         "write `on EVENT [GUARD] / EFFECT`, `entry / EFFECT` or `exit / EFFECT` to have it tested";
                     out.warn(line, format!("`{text}` is taken as mere words about `{}`; {advice}", state.name));
@@ -168,6 +169,11 @@ fn internal(tree: &Tree, scope: &DiagramScope, out: &mut Imported) -> Vec<Arrow>
         }
     }
     arrows
+}
+
+fn points_to_state(tree: &Tree, text: &str) -> bool {
+    let target = text.rsplit_once("->").map(|(_, target)| target.trim());
+    target.is_some_and(|target| tree.machine.states.iter().any(|state| same_name(&state.name, target)))
 }
 
 /// The ways out of history states that are not drawn.

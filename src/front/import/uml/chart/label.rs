@@ -37,7 +37,7 @@ impl TransitionLabel {
         let (head, mut effect) = slash.map_or((text, ""), |at| (&text[..at], text[at + 1..].trim()));
         let opening = outside_brackets(head).find(|&(_, c)| c == '[').map(|(at, _)| at);
         let (before, mut guard, after) = match (opening, head.rfind(']')) {
-            (Some(open), Some(close)) if open < close => {
+            (Some(open), Some(close)) if open < close && !is_aside(head, open, close) => {
                 (head[..open].trim(), unbracketed(&head[open..=close]), head[close + 1..].trim())
             }
             _ => (head.trim(), "", ""),
@@ -57,6 +57,12 @@ impl TransitionLabel {
         let events = events(&self.event).unwrap_or(vec![&self.event]);
         events.into_iter().map(|event| TransitionLabel { event: event.to_string(), ..self.clone() }).collect()
     }
+}
+
+/// Whether the brackets stand in the middle of a sentence, as in `(step 2) [optional] check the card`.
+fn is_aside(text: &str, open: usize, close: usize) -> bool {
+    let (before, after) = (text[..open].trim(), text[close + 1..].trim());
+    !before.is_empty() && events(before).is_none() && after.contains(' ') && call(after).is_none()
 }
 
 /// The names or calls of `a`, `a, b`, `a || b`, `a | b` or `a or b`.
@@ -136,6 +142,7 @@ impl Description {
         let text = line.text.as_str();
         let after_on = text.strip_prefix("on ").or(text.strip_prefix("On "));
         let (word, rest) = keyword(after_on.unwrap_or(text).trim_start_matches(['/', ' ']));
+        let rest = rest.strip_prefix("actions").or(rest.strip_prefix("action")).map_or(rest, str::trim_start);
         let is_marked = text.starts_with('/') || rest.starts_with(['/', ':']);
         let body = rest.trim_start_matches(['/', ':', ' ']);
         match word.as_str() {
@@ -159,7 +166,12 @@ impl Description {
         let has_names = events(&label.event).is_some();
         if slash.is_none() {
             let is_guarded_event = has_names && !label.guard.is_empty();
-            return if is_guarded_event { Description::Unclear } else { Description::Words };
+            let has_arrow = pattern!(r"[^-\s]\s*(?:->|=>|→)\s*\w").is_match(text);
+            return if is_guarded_event || has_arrow || is_announced && text.contains(':') {
+                Description::Unclear
+            } else {
+                Description::Words
+            };
         }
         let is_heading = pattern!(r"^[A-Z][a-z]+\s*/\s*[A-Z][a-z]+(?: [A-Za-z]+)*$").is_match(text);
         let reacts = is_announced
