@@ -134,6 +134,7 @@ fn interpreted_and_compiled_steps_write_the_right_value() {
             optional: false,
         };
         let system = System {
+            outline: Default::default(),
             cells: cells.map(|(var, initial)| Cell { var, initial, role: Role::Monitor }).collect(),
             assumption: Term::bool(true),
             transitions: [step].into_iter().collect(),

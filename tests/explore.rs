@@ -15,8 +15,8 @@ use crate::common::random::{self, Flavour};
 
 /// Every hazard and every protocol, each with a run.
 fn question(project: &Project) -> Question {
-    let hazards = project.hazards().into_iter().map(|(_, target)| target);
-    let targets = hazards.chain(project.applications().to_vec()).map(|target| (target, Purpose::Witness));
+    let hazards = project.hazards().into_iter().map(|(_, target)| (target, Purpose::Violation));
+    let targets = hazards.chain(project.applications().to_vec().into_iter().map(|target| (target, Purpose::Witness)));
     Question { targets: targets.collect(), first_violation: false, exhaustive: true }
 }
 

@@ -1,5 +1,8 @@
 //! The methods that leave out states, each alone against the plain search.
 
+mod loops;
+mod symmetry;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
@@ -118,6 +121,18 @@ fn zones_keep_every_answer() {
 }
 
 #[test]
+fn zones_keep_every_answer_with_windows_delays_and_timers_on_maps() {
+    let windows = |seed| timed_model(seed, 1).replace("after 3", "after 1..3").replace("after 4", "after 3..4");
+    let delays =
+        |seed| network(seed).replace("capacity 1", "capacity 1 delay 2").replace("capacity 2", "capacity 2 delay 1..3");
+    for (kind, model) in [windows, delays, |seed| timed_model(seed, 1)].into_iter().enumerate() {
+        let texts = (0..2 * count()).map(model).filter(|text| !text.contains("delaying"));
+        let answered = texts.map(|text| compare(Method::Zones, &text).0 > 0).collect_vec();
+        assert!(4 * answered.iter().filter(|&&it| it).count() >= 3 * answered.len(), "{kind}: {answered:?}");
+    }
+}
+
+#[test]
 fn durations_with_no_common_divisor_cost_nothing() {
     let text = "const Wait = 3600001 timer T timer U var late: bool = false invariant in_time: !late
         map Ask { start s -> or_join j -> may do ask(d: int[1..3600000]) { start T after d; start U after Wait }
@@ -128,38 +143,6 @@ fn durations_with_no_common_divisor_cost_nothing() {
     assert_eq!((&report["verdict"], &report["methods"][0]), (&"holds".into(), &"zones".into()), "{report:#}");
     let steps = &verify("Wait=3599999")["findings"][0]["trace"]["steps"];
     assert_eq!((&steps[0]["args"]["d"], &steps[2]["time"]), (&3_599_999.into(), &3_599_999.into()), "{steps:#}");
-}
-
-/// Copies that hold each other's numbers, with a spare one for none. Some steps tell the copies apart.
-fn pointers(seed: u64) -> String {
-    let rng = &mut Rng::with_seed(seed);
-    let (none, range) = if rng.bool() { ("4", "0..4") } else { ("-1", "-1..3") };
-    let steps = [
-        "pre !busy[i] && !busy[j]; post peer[i] := j, busy[i] := true".into(),
-        format!("pre owner == {none}; post owner := i"),
-        "pre owner == i; post owner := peer[i]".into(),
-        format!("pre peer[i] != {none} && busy[peer[i]]; post busy[peer[i]] := false, peer[i] := {none}"),
-        "pre peer[j] == i; post peer[i] := j".into(),
-        "pre busy[i]; post busy[owner] := true".into(),
-        ["pre owner == i; post owner := (i + 1) % 4", "pre owner < i; post busy[i] := true", "post busy[i] := false"]
-            [rng.usize(..3)]
-        .into(),
-    ];
-    let chosen = steps.iter().enumerate().filter(|&(at, _)| at < 2 || rng.u8(..3) == 0);
-    let paths = chosen.map(|(at, step)| format!("f -> do p{at}(j: Id) {{ {step} }} -> f")).join("\n");
-    format!(
-        "type Id = int[0..3] var busy: array[4] of bool = false var peer: array[4] of int[{range}] = {none}
-        var owner: int[{range}] = {none}
-        invariant chain: forall (a: Id) peer[a] == {none} || peer[peer[a]] != owner || owner == {none}
-        map M(i: Id) {{ start s -> or_fork f {paths} }}"
-    )
-}
-
-#[test]
-fn stored_identities_keep_every_answer() {
-    let is_symmetric = |&seed: &u64| crate::explore::compare(&pointers(seed)).contains(&"symmetry".to_owned());
-    let symmetric = (0..count()).filter(is_symmetric).count() as u64;
-    assert!(count() / 2 <= symmetric && symmetric < count(), "{symmetric}");
 }
 
 #[test]

@@ -7,23 +7,17 @@ use itertools::Itertools;
 
 use crate::budget::{Budget, Obstacle, Stop};
 use crate::engines::explore::{Answer, Answers, Options, Purpose, Question};
-use crate::engines::liveness::{Liveness, structure};
+use crate::engines::liveness::{Concern, Outcome, Survey, View, structure};
 use crate::engines::prove;
 use crate::engines::trace::plain::Checker;
 use crate::engines::trace::waiting;
 use crate::front::model::Omission;
 use crate::system::control::MAX_TOKENS;
 use crate::system::formula::Term;
-use crate::system::lower::{FaultKind, Hazard, Project, Role, System, Target};
+use crate::system::lower::{FaultKind, Hazard, Project, System, Target};
 
 /// The least effort for a question that follows up on another, about a second.
 const LEAST_FOLLOW_UP: u64 = 1_000_000;
-/// The effort of finding, linking and ordering so many states of a graph.
-const GRAPH_STATES_PER_EFFORT: u64 = 2;
-/// That holds up to this product of tokens and cells: each token gives a successor, with all cells.
-const NARROW_STATE: usize = 200;
-/// However wide its states, a graph of this size is quick.
-const LEAST_GRAPH_STATES: u64 = 2_000;
 
 /// Answers `question` about `system`, which has the project's cells and transitions, and perhaps monitors besides.
 pub fn decide(project: &Project, system: &System, question: &Question, options: &Options, budget: &Budget) -> Answers {
@@ -52,14 +46,6 @@ pub fn blind_spot(project: &Project, budget: &Budget) -> Option<Stop> {
 /// The effort for a question that follows up on one that took `spent`.
 pub fn follow_up_effort(spent: u64) -> u64 {
     spent.max(LEAST_FOLLOW_UP)
-}
-
-/// The graph of as many of the project's states as `effort` pays for.
-pub fn graph<'p>(project: &'p Project, reduce: bool, effort: u64, budget: &Budget) -> Result<Liveness<'p>, Stop> {
-    let cells = &project.system.cells;
-    let tokens = cells.iter().filter(|cell| matches!(cell.role, Role::Lane(_) | Role::Count(_))).count();
-    let states = effort.saturating_mul(GRAPH_STATES_PER_EFFORT) / (tokens * cells.len() / NARROW_STATE).max(1) as u64;
-    Liveness::new(project, reduce, &budget.slice(None, Some(states.max(LEAST_GRAPH_STATES))))
 }
 
 /// Like [`decide`], for a caller that looks for timelocks itself.
@@ -145,8 +131,10 @@ fn behind_timelock() -> Stop {
 fn may_freeze(project: &Project, effort: u64, budget: &Budget) -> bool {
     let Some(clock) = &project.clock else { return false };
     let never_freezes = clock.never_freezes.get().copied().unwrap_or_else(|| {
-        let is_clear = |graph: Liveness| graph.is_whole().is_ok() && graph.timelocks(1).is_empty();
-        let proved = structure::rules_out_timelock(project) || graph(project, true, effort, budget).is_ok_and(is_clear);
+        let proved = structure::rules_out_timelock(project) || {
+            let survey = Survey::new(project, &[Concern::Timelock], &View::ALL, false, effort, budget);
+            matches!(survey.outcomes[&Concern::Timelock], Outcome::RuledOut)
+        };
         // A try that the caller's limits cut short says nothing to later callers.
         if proved || budget.check().is_ok() && budget.max_states().is_none() {
             clock.never_freezes.get_or_init(|| proved);

@@ -5,6 +5,7 @@ pub mod control_graph;
 pub mod cursor;
 pub mod footprint;
 pub mod formula;
+pub mod groups;
 pub mod lower;
 mod monitor;
 pub mod net;

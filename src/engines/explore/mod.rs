@@ -5,4 +5,4 @@ pub mod concrete;
 mod question;
 
 pub use checkpoint::{Checkpoint, CheckpointError};
-pub use question::{Answer, Answers, Options, Purpose, Question};
+pub use question::{Answer, Answers, Options, Purpose, Question, Spread};

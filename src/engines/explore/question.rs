@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Checkpoint;
 use crate::budget::Stop;
-use crate::system::lower::{Run, Target};
+use crate::system::formula::CellId;
+use crate::system::lower::{Run, Target, Way};
 
 /// Which targets can a system reach?
 #[derive(Clone, Debug, Default)]
@@ -14,6 +15,15 @@ pub struct Question {
     pub first_violation: bool,
     /// Visit every state, even when all targets are settled.
     pub exhaustive: bool,
+}
+
+impl Question {
+    pub fn ways(&mut self) -> impl Iterator<Item = &mut Way> {
+        self.targets.iter_mut().flat_map(|(target, _)| match target {
+            Target::Any(ways) => &mut ways[..],
+            Target::Deadlock => &mut [],
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +53,16 @@ pub struct Answers {
     pub methods: Vec<String>,
     /// Why the system may lack runs of its project. Only `reach` knows.
     pub blind_spots: Vec<Stop>,
+    /// If a limit ended the enumeration of states.
+    pub spread: Option<Spread>,
+}
+
+/// What a sample of the states differ in.
+#[derive(Clone, Debug)]
+pub struct Spread {
+    pub states: usize,
+    /// Attributes, and the tokens as one, each by its first cell and with the number of its values. The most come first.
+    pub values: Vec<(CellId, usize)>,
 }
 
 /// How to search. No setting changes which targets are reachable.

@@ -4,10 +4,14 @@ use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Lasso, Liveness, Mover};
+use super::{Lasso, Liveness, Mover, View};
 use crate::engines::explore::concrete::{Components, Edge, StateId};
 use crate::system::control::PlaceId;
 use crate::system::lower::Timing;
+
+/// A walk that is to show that every token of a component can move takes at most so many steps for each of its edges.
+const WALK_PER_EDGE: usize = 200;
+const LONGEST_WALK: usize = 200_000;
 
 /// A loop that runs cannot leave, and a run into it.
 #[derive(Clone, Debug)]
@@ -20,7 +24,7 @@ pub struct Trap {
 impl Liveness<'_> {
     /// Tokens that are not idle, and that no run without `may` steps moves again, while others go on.
     /// Each trap names a node that no nearer one does.
-    pub fn starvations(&self, most: usize) -> Vec<Trap> {
+    pub(super) fn starvations(&self, most: usize) -> Vec<Trap> {
         let is_obliged = |edge: Edge| !self.step(edge).optional;
         let components = self.graph.components(|_| true, is_obliged);
         let starving = self.bottoms(&components, is_obliged).map(|(number, states)| (number, self.starving(states)));
@@ -28,21 +32,56 @@ impl Liveness<'_> {
     }
 
     /// Loops of due steps from which no run lets time pass, although a timer has time left throughout.
-    pub fn timelocks(&self, most: usize) -> Vec<Trap> {
+    pub(super) fn timelocks(&self, most: usize) -> Vec<Trap> {
         self.frozen_loops(|_| true, most)
     }
 
     /// Like a timelock, but a `may` step can end it.
-    pub fn standstill(&self) -> Option<Trap> {
+    pub(super) fn standstill(&self) -> Option<Trap> {
         self.frozen_loops(|edge| !self.step(edge).optional, 1).pop()
+    }
+
+    /// For a graph whose paths are no runs of the system: false only if it shows no sign of a timelock or standstill.
+    ///
+    /// If no group can be kept busy for ever, steps that must be taken lead all to a state in which time can pass.
+    pub(super) fn may_freeze(&self) -> bool {
+        let is_busy = |&state: &StateId| {
+            self.enabled(state).any(|edge| self.step(edge).timing == Timing::Due)
+                || self.faulting.iter().any(|(_, faulty)| faulty.contains(state as usize))
+        };
+        self.project.clock.is_some() && self.any_end(|states| states.iter().all(is_busy))
+    }
+
+    /// Likewise for starvation. A token that is stuck in its group starves if another group goes on, or holds time up.
+    ///
+    /// A state that stands for its twins in a bottom component lies in a bottom component of the system too.
+    pub(super) fn may_starve(&self) -> bool {
+        self.any_end(|states| {
+            let edges = self.edges_of(states).filter(|&edge| !self.step(edge).optional);
+            match self.view {
+                View::Symmetric => {
+                    let walk = self.graph.wander(states[0], |edge| !self.step(edge).optional);
+                    !self.unmoved(states[0], walk.take(LONGEST_WALK.min(WALK_PER_EDGE * edges.count()))).is_empty()
+                }
+                _ => !self.unmoved(states[0], edges).is_empty(),
+            }
+        }) || self.view == View::Group && self.may_freeze()
+    }
+
+    /// Whether some component that no step which must be taken leaves passes the test. For a group, one of no steps too.
+    fn any_end(&self, mut test: impl FnMut(&[StateId]) -> bool) -> bool {
+        let is_obliged = |edge: Edge| !self.step(edge).optional;
+        let components = self.graph.components(|_| true, is_obliged);
+        let stops =
+            components.iter().filter(|(_, states)| self.view == View::Group && !self.edges_of(states).any(is_obliged));
+        self.bottoms(&components, is_obliged).chain(stops).any(|(_, states)| test(states))
     }
 
     fn frozen_loops(&self, allowed: impl Fn(Edge) -> bool + Copy, most: usize) -> Vec<Trap> {
         let mut frozen = FixedBitSet::with_capacity(self.graph.bound());
         for (_, states) in self.bottoms(&self.graph.components(|_| true, allowed), allowed) {
-            let has_time_left = |timer: &FixedBitSet| states.iter().all(|&state| timer.contains(state as usize));
-            if self.edges_of(states).all(|edge| self.mover(edge) != Mover::Time)
-                && self.ticking.iter().any(has_time_left)
+            let has_time_left = |timer: &FixedBitSet| states.iter().all(|&state| !timer.contains(state as usize));
+            if self.edges_of(states).all(|edge| self.mover(edge) != Mover::Time) && self.spent.iter().any(has_time_left)
             {
                 frozen.extend(states.iter().map(|&state| state as usize));
             }
@@ -75,19 +114,24 @@ impl Liveness<'_> {
 
     /// The tokens of a bottom component that should move and never do. One whose step faults is a finding of its own.
     fn starving(&self, states: &[StateId]) -> Vec<PlaceId> {
-        let (model, control) = (&self.project.model, &self.project.control);
-        let marking = self.project.marking(&self.graph.cells(states[0]));
-        let mut places =
-            marking.into_iter().map(|(place, _)| place).filter(|&it| !control.is_idle(model, it)).collect_vec();
-        for edge in self.edges_of(states).filter(|&edge| !self.step(edge).optional) {
-            if places.is_empty() {
-                break;
-            }
-            let step = &control.moves[self.step(edge).source];
-            places.retain(|&place| !step.takes_from(place));
-        }
+        let mut places = self.unmoved(states[0], self.edges_of(states).filter(|&edge| !self.step(edge).optional));
         for (faulting, faulty) in &self.faulting {
             places.retain(|place| place != faulting || states.iter().all(|&state| !faulty.contains(state as usize)));
+        }
+        places
+    }
+
+    /// The places of the state's tokens that are not idle, and that none of `edges` takes a token from.
+    fn unmoved(&self, state: StateId, mut edges: impl Iterator<Item = Edge>) -> Vec<PlaceId> {
+        let (model, control) = (&self.project.model, &self.project.control);
+        let marking = self.project.marking(&self.graph.cells(state));
+        let mut places =
+            marking.into_iter().map(|(place, _)| place).filter(|&it| !control.is_idle(model, it)).collect_vec();
+        while !places.is_empty()
+            && let Some(edge) = edges.next()
+        {
+            let step = &control.moves[self.step(edge).source];
+            places.retain(|&place| !step.takes_from(place));
         }
         places
     }

@@ -40,6 +40,7 @@ pub fn enumerate(shared: &mut Shared, schedule: &mut Schedule) -> Result<(), Sto
     let ending = interludes.ending;
     let status = &mut shared.status;
     status.safe_depth = status.safe_depth.max(answers.safe_depth);
+    status.spread = answers.spread;
     if let Some(ending) = ending {
         // States that were listed in vain count only where they are all that there is to show.
         if ending.as_ref().is_err_and(|stop| *stop != Stop::Satisfied && !stop.is_obstacle()) {

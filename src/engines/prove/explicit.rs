@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::status::TargetStatus;
 use super::tuning::{
-    LEAD_BONUS, MANY_TICKS, MOST_LEADS, STRONG_REDUCTION, STUBBORN_TRIAL, WEAK_REDUCTION, WIDE_LANES, WIDE_STEPS,
-    ZONE_BONUS,
+    LEAD_BONUS, MANY_TICKS, MOST_LEADS, NARROW_FRONTIER, STRONG_REDUCTION, STUBBORN_TRIAL, WEAK_REDUCTION, WIDE_LANES,
+    WIDE_STEPS, ZONE_BONUS,
 };
 use super::{Engine, Shared};
 use crate::budget::{Budget, Obstacle, Stop};
@@ -43,6 +43,10 @@ pub trait Stepwise: Sized {
     ) -> Result<(Progress, u64), Stop>;
     /// How many times its share of effort it deserves, by how it compares with the enumeration. With none it gives up.
     fn lead(&self, system: &System) -> u64;
+    /// Whether its end is not in sight.
+    fn is_widening(&self) -> bool {
+        false
+    }
     /// The states found, and the steps followed.
     fn size(&self) -> (u64, u64);
 }
@@ -50,6 +54,7 @@ pub trait Stepwise: Sized {
 impl<S: Stepwise> Engine for Complete<S> {
     fn turn(&mut self, Shared { status, solver, budget, .. }: &mut Shared, until: u64) -> Result<bool, Stop> {
         let (system, question) = (status.system, status.question);
+        let is_first = self.search.is_none();
         let Some(mut search) = self.search.take().or_else(|| S::new(system, question)) else { return Ok(false) };
         self.unmet.resize(question.targets.len(), true);
         self.unmet.iter_mut().enumerate().for_each(|(target, unmet)| *unmet &= status.is_open(target));
@@ -69,7 +74,7 @@ impl<S: Stepwise> Engine for Complete<S> {
             }
             if spent > most {
                 let is_affordable = budget.effort_left().is_none_or(|left| spent < left);
-                if spent > grant * search.lead(system) || !is_affordable {
+                if spent > grant * search.lead(system) || !is_affordable || is_first && search.is_widening() {
                     break false;
                 }
                 most = spent + grant;
@@ -121,6 +126,10 @@ impl Stepwise for StubbornSearch {
             WEAK_REDUCTION.. if self.states() > STUBBORN_TRIAL => 0,
             _ => 1,
         }
+    }
+
+    fn is_widening(&self) -> bool {
+        self.frontier() > NARROW_FRONTIER
     }
 
     fn size(&self) -> (u64, u64) {

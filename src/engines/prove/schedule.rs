@@ -1,11 +1,12 @@
 //! The methods take turns, each round twice as long as the last.
 
-use super::tuning::{self, CELLS_PER_EFFORT, CENSUS_EFFORT, CROWD, FIRST_TURN, LONGEST_TURN, SHORTENING_TURN};
+use super::tuning::{
+    self, CELLS_PER_EFFORT, CENSUS_EFFORT, CROWD, FIRST_TURN, HUNT_BONUS, LONGEST_TURN, SHORTENING_TURN,
+};
 use super::{Engine, Method, Shared, is_small};
 use crate::budget::{Obstacle, Stop};
 use crate::engines::explore::Purpose;
 use crate::engines::solver::known;
-use crate::system::lower::Role;
 
 pub struct Schedule {
     entries: Vec<Scheduled>,
@@ -74,7 +75,8 @@ impl Schedule {
             self.has_begun = true;
             let entry = &mut self.entries[at];
             if rivalry.admits(entry.method) {
-                entry.take_turn(shared, self.turn / 4 * tuning::share(entry.method, is_only_hope))?;
+                let bonus = if entry.method == Method::Hunt && rivalry != Rivalry::None { HUNT_BONUS } else { 1 };
+                entry.take_turn(shared, self.turn / 4 * bonus * tuning::share(entry.method, is_only_hope))?;
             }
             // The enumeration has had its chance to find shorter runs, and would take long over these.
             if rivalry != Rivalry::None && shared.options.reduce {
@@ -122,7 +124,7 @@ impl Shared<'_> {
     /// The effort that `method` must save up before its first turn.
     fn first_debt(&self, method: Method) -> u64 {
         let cells = &self.status.system.cells;
-        let tokens = cells.iter().filter(|cell| matches!(cell.role, Role::Lane(_) | Role::Count(_))).count();
+        let tokens = cells.iter().filter(|cell| cell.role.holds_tokens()).count();
         let is_asked_for =
             method == Method::Enumeration && (self.status.question.exhaustive || self.options.sample.is_some());
         if tokens <= CROWD || matches!(method, Method::Backward | Method::Regression) || is_asked_for {

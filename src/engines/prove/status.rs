@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::budget::{Obstacle, Stop};
-use crate::engines::explore::{Answer, Answers, Purpose, Question};
+use crate::engines::explore::{Answer, Answers, Purpose, Question, Spread};
 use crate::engines::transformer::{parameters, project};
 use crate::system::formula::Term;
 use crate::system::lower::{Run, System, Target, TransitionId, Way};
@@ -21,6 +21,7 @@ pub struct TargetStatus<'a> {
     /// If asked for: formulas whose conjunction is inductive and excludes each refuted target.
     pub proof: Option<Vec<Term>>,
     pub safe_depth: Option<usize>,
+    pub spread: Option<Spread>,
     /// The method at work, which is named in the answers if it settles a target.
     pub method: &'static str,
     /// Whether that method finds shortest runs.
@@ -38,6 +39,7 @@ impl<'a> TargetStatus<'a> {
             ready: vec![OnceLock::new(); system.transitions.len()],
             proof: None,
             safe_depth: None,
+            spread: None,
             method: "",
             shortest: true,
             provisional: vec![false; question.targets.len()],
@@ -151,7 +153,7 @@ impl<'a> TargetStatus<'a> {
     pub fn close(self, why: impl Fn(Option<Stop>) -> Stop) -> Answers {
         let each = self.answers.into_iter().zip(self.obstacles);
         let each = each.map(|(answer, obstacle)| answer.unwrap_or_else(|| Answer::Open(why(obstacle)))).collect();
-        Answers { each, safe_depth: self.safe_depth, methods: self.methods, ..Answers::default() }
+        Answers { each, safe_depth: self.safe_depth, methods: self.methods, spread: self.spread, blind_spots: vec![] }
     }
 }
 

@@ -78,13 +78,15 @@ pub const ZONE_BONUS: u64 = 150;
 pub const STRONG_REDUCTION: u64 = 35;
 pub const LEAD_BONUS: u64 = 20;
 pub const MOST_LEADS: u64 = 25;
-/// They give up if, after `STUBBORN_TRIAL` states, they follow this percentage: their states cost too much more.
+/// In their first turn that holds only while at most so many states wait: more mean that the search is still widening.
+pub const NARROW_FRONTIER: u64 = 200;
+/// Beside an enumeration, deep walks get this many times their share: about a twentieth of the run.
+pub const HUNT_BONUS: u64 = 4;
+/// Stubborn sets give up if, after `STUBBORN_TRIAL` states, they follow this percentage: their states cost too much more.
 pub const WEAK_REDUCTION: u64 = 70;
 pub const STUBBORN_TRIAL: u64 = 500;
 /// A group's search is exponentially smaller than the whole, so each gets this many times the share.
 pub const GROUP_BONUS: u64 = 100;
-/// A `may` step is split among the groups by its first parameter if that has at most this many values.
-pub const MOST_PIECES: i128 = 256;
 
 // The symbolic forward search.
 

@@ -1,13 +1,15 @@
 //! The part of a report that is about endless runs: timelock, starvation and responses.
 
+use itertools::Itertools;
+
 use super::findings::place_names;
 use super::{Finding, Kind, Options, Property, Verdict, lassos};
 use crate::budget::{Budget, Stop};
-use crate::engines::liveness::{Liveness, Trap, deadlines, structure};
+use crate::engines::liveness::{Concern, Outcome, Survey, Trap, View, deadlines, structure};
+use crate::engines::prove;
 use crate::engines::solver::Solver;
 use crate::engines::trace::plain::Checker;
 use crate::engines::trace::{Mismatch, duration};
-use crate::engines::{prove, reach};
 use crate::front::model::Response;
 use crate::system::lower::Project;
 
@@ -39,31 +41,41 @@ impl Endless {
         let is_asked = |kind| !options.unchecked.contains(&kind);
         let mut open = vec![];
         if is_asked(Kind::Timelock) && project.clock.is_some() {
-            open.push((Kind::Timelock, structure::rules_out_timelock(project)));
+            open.push((Concern::Timelock, structure::rules_out_timelock(project)));
         }
         if is_asked(Kind::Starvation) {
-            open.push((Kind::Starvation, structure::rules_out_starvation(project, None)));
+            open.push((Concern::Starvation, structure::rules_out_starvation(project, None)));
         }
         let responses = if is_asked(Kind::Response) { project.model.responses.len() } else { 0 };
         // A deadline that is kept says all, unless due steps can keep time from passing.
         let is_bounded = |response: &Response| response.deadline.is_some() && structure::due_steps_end(project);
         let (bounded, unbounded): (Vec<_>, Vec<_>) =
             (0..responses).partition(|&at| is_bounded(&project.model.responses[at]));
-        let is_needed = !unbounded.is_empty() || open.iter().any(|(_, ruled_out)| !ruled_out);
-        let is_wanted = is_needed && (options.all || !has_come);
-        let graph = if is_wanted { check.graph(!unbounded.is_empty(), effort) } else { Err(Stop::Satisfied) };
-        for (kind, is_ruled_out) in open {
-            if is_ruled_out { check.conclude(kind, "", Verdict::Holds) } else { check.traps(kind, &graph, effort) }
+        let traps = open.iter().filter(|(_, is_ruled_out)| !is_ruled_out).map(|&(concern, _)| concern);
+        let concerns = traps.chain(unbounded.into_iter().map(Concern::Response)).collect_vec();
+        let views = if options.search.reduce { &View::ALL[..] } else { &[View::Whole] };
+        let is_wanted = !concerns.is_empty() && (options.all || !has_come);
+        let survey = is_wanted.then(|| Survey::new(project, &concerns, views, options.all, effort, budget));
+        let outcome = |concern| survey.as_ref().map_or(&Outcome::Open(Stop::Satisfied), |it| &it.outcomes[&concern]);
+        for (concern, is_ruled_out) in open {
+            let kind = if concern == Concern::Timelock { Kind::Timelock } else { Kind::Starvation };
+            if is_ruled_out {
+                check.conclude(kind, "", Verdict::Holds)
+            } else {
+                check.traps(kind, outcome(concern), effort)
+            }
         }
         for at in 0..responses {
             let name = &project.model.responses[at].name;
             match check.breach(at, has_come) {
-                Verdict::Holds if !bounded.contains(&at) => check.response(at, &graph),
+                Verdict::Holds if !bounded.contains(&at) => check.response(at, outcome(Concern::Response(at))),
                 verdict => check.conclude(Kind::Response, name, verdict),
             }
         }
-        if graph.is_ok() {
-            check.result.methods.push("search for fair loops".into());
+        if let Some(survey) = survey {
+            survey.standstill.iter().for_each(|trap| check.note_standstill(trap));
+            check.result.unstimulated = survey.unstimulated.into_iter().sorted().collect();
+            check.result.methods = survey.methods.into_iter().map(String::from).collect();
         }
         check.result
     }
@@ -73,18 +85,7 @@ impl Endless {
     }
 }
 
-impl<'a> Check<'a> {
-    fn graph(&mut self, for_responses: bool, effort: u64) -> Result<Liveness<'a>, Stop> {
-        let reduce = self.options.search.reduce;
-        if for_responses {
-            match Liveness::new(self.project, reduce, &self.budget.or_within(prove::DEFAULT_TIME_LIMIT)) {
-                Err(stop) if !stop.is_obstacle() && self.budget.check().is_ok() => self.explain_responses(&stop),
-                whole => return whole,
-            }
-        }
-        reach::graph(self.project, reduce, effort, self.budget)
-    }
-
+impl Check<'_> {
     fn is_satisfied(&self) -> bool {
         !self.options.all && !self.result.findings.is_empty()
     }
@@ -106,32 +107,23 @@ impl<'a> Check<'a> {
         }
     }
 
-    fn traps(&mut self, kind: Kind, graph: &Result<Liveness, Stop>, effort: u64) {
-        let graph = graph.as_ref().map_err(Stop::clone).and_then(|graph| match self.is_satisfied() {
-            true => Err(Stop::Satisfied),
-            false => Ok(graph),
-        });
-        let (most, is_timelock) = (if self.options.all { usize::MAX } else { 1 }, kind == Kind::Timelock);
-        let search = if is_timelock { Liveness::timelocks } else { Liveness::starvations };
-        let traps: Vec<Trap> = graph.iter().flat_map(|graph| search(graph, most)).collect();
-        let confirm = if is_timelock { lassos::timelock } else { lassos::starvation };
-        let verdicts =
-            traps.iter().map(|trap| self.show(kind, confirm(self.project, trap, self.options.detail, self.budget)));
-        if let Some(verdict) = verdicts.min_by_key(|&verdict| verdict != Verdict::Violated) {
-            return self.conclude(kind, "", verdict);
-        }
-        match graph.and_then(|graph| graph.is_whole().map(|()| graph)) {
-            Ok(graph) => {
-                self.conclude(kind, "", Verdict::Holds);
-                self.note_ticks(kind);
-                if is_timelock {
-                    self.note_standstill(graph);
-                }
+    fn traps(&mut self, kind: Kind, outcome: &Outcome, effort: u64) {
+        let confirm = if kind == Kind::Timelock { lassos::timelock } else { lassos::starvation };
+        let verdict = match outcome {
+            Outcome::Traps(traps) => {
+                let findings = traps.iter().map(|trap| confirm(self.project, trap, self.options.detail, self.budget));
+                let verdicts = findings.collect_vec().into_iter().map(|finding| self.show(kind, finding)).collect_vec();
+                if verdicts.contains(&Verdict::Violated) { Verdict::Violated } else { Verdict::Inconclusive }
             }
-            Err(Stop::Satisfied) => self.conclude(kind, "", Verdict::Inconclusive),
-            Err(_) if !is_timelock && self.guards_leave_no_case_out(effort) => self.conclude(kind, "", Verdict::Holds),
-            Err(stop) => self.result.undecided.push((kind, stop)),
-        }
+            Outcome::RuledOut => {
+                self.note_ticks(kind);
+                Verdict::Holds
+            }
+            Outcome::Open(Stop::Satisfied) | Outcome::Unanswered(_) => Verdict::Inconclusive,
+            Outcome::Open(_) if kind == Kind::Starvation && self.guards_leave_no_case_out(effort) => Verdict::Holds,
+            Outcome::Open(stop) => return self.result.undecided.push((kind, stop.clone())),
+        };
+        self.conclude(kind, "", verdict);
     }
 
     fn guards_leave_no_case_out(&self, effort: u64) -> bool {
@@ -145,13 +137,10 @@ impl<'a> Check<'a> {
         }
     }
 
-    fn note_standstill(&mut self, graph: &Liveness) {
-        if let Some(trap) = graph.standstill() {
-            let places = place_names(&Checker::new(&self.project.model, &self.project.control), &trap.places);
-            let note =
-                format!("no timer can run out until a `may` step is taken, while a step is always due at {places}");
-            self.result.notes.push(note);
-        }
+    fn note_standstill(&mut self, trap: &Trap) {
+        let places = place_names(&Checker::new(&self.project.model, &self.project.control), &trap.places);
+        let note = format!("no timer can run out until a `may` step is taken, while a step is always due at {places}");
+        self.result.notes.push(note);
     }
 
     /// The verdict on what a finite run can refute: `until` and `within`.
@@ -175,28 +164,19 @@ impl<'a> Check<'a> {
         }
     }
 
-    fn response(&mut self, at: usize, graph: &Result<Liveness, Stop>) {
+    fn response(&mut self, at: usize, outcome: &Outcome) {
         let response = &self.project.model.responses[at];
-        let refutation = match graph {
-            _ if self.is_satisfied() => Err(Stop::Satisfied),
-            Ok(graph) => graph.refute(at),
-            Err(stop) => Err(stop.clone()),
-        };
-        let verdict = match refutation {
-            Ok(Some(lasso)) => self.show(
+        let verdict = match outcome {
+            Outcome::RuledOut => Verdict::Holds,
+            Outcome::Unanswered(lasso) if !self.is_satisfied() => self.show(
                 Kind::Response,
-                lassos::response(self.project, response, &lasso, self.options.detail, self.budget),
+                lassos::response(self.project, response, lasso, self.options.detail, self.budget),
             ),
-            Ok(None) => {
-                if graph.as_ref().is_ok_and(|graph| !graph.is_stimulated(at)) {
-                    self.result.unstimulated.push(at);
-                }
-                Verdict::Holds
-            }
-            Err(stop) => {
-                self.explain_responses(&stop);
+            Outcome::Open(stop) => {
+                self.explain_responses(stop);
                 Verdict::Inconclusive
             }
+            Outcome::Unanswered(_) | Outcome::Traps(_) => Verdict::Inconclusive,
         };
         self.conclude(Kind::Response, &response.name, verdict);
     }

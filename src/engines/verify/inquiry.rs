@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::text::growth;
 use super::{FORMAT_VERSION, Finding, Kind, Options, Premise, Property, Report, Stats, Verdict, findings};
 use crate::budget::{Budget, Stop};
 use crate::engines::explore::{Answer, Answers, Purpose, Question};
@@ -82,6 +83,7 @@ impl<'a> Inquiry<'a> {
                 Subject::Hazard(_) | Subject::Start => {}
             }
         }
+        notes.extend(answers.spread.as_ref().filter(|_| is_open).and_then(|spread| growth(self.project, spread)));
         let properties = self.properties(&hazards, &findings, answers.blind_spots.is_empty());
         Report {
             version: FORMAT_VERSION,

@@ -54,12 +54,10 @@ impl Options {
 /// Lowers a model. Assumptions that no state satisfies are an error, since anything would follow from them.
 pub fn prepare(model: Model) -> Result<Project, Vec<Diagnostic>> {
     let project = Project::new(model)?;
-    let System { cells, assumption, waiting, .. } = &project.system;
-    if project.model.assumptions.is_empty() || assumption.is_true() {
+    if project.model.assumptions.is_empty() || project.system.assumption.is_true() {
         return Ok(project);
     }
-    let at_rest =
-        System { cells: cells.clone(), assumption: *assumption, transitions: Default::default(), waiting: *waiting };
+    let at_rest = System { transitions: Default::default(), ..project.system.clone() };
     let question =
         Question { targets: vec![(Target::state(Term::bool(true)), Purpose::Census)], ..Question::default() };
     let budget = Budget::default().within_effort(ASSUMPTION_EFFORT);

@@ -3,7 +3,13 @@
 use itertools::Itertools;
 
 use super::{Finding, Kind, Report, Stats, Verdict};
+use crate::engines::explore::Spread;
 use crate::engines::trace::{grouped, story};
+use crate::system::formula::CellId;
+use crate::system::lower::{Project, Role};
+
+/// The parts of the state that an inconclusive run names.
+const MOST_GROWN: usize = 4;
 
 /// Each finding, then the summary.
 impl std::fmt::Display for Report {
@@ -74,6 +80,24 @@ fn claims(report: &Report, verdict: Verdict) -> Vec<String> {
     let others = others.iter().map(|it| if it.kind.is_about_places() { format!("no {}", it.kind) } else { it.title() });
     let faults = (!faults.is_empty()).then(|| format!("no fault ({})", faults.iter().map(|it| it.kind).format(", ")));
     others.chain(faults).collect()
+}
+
+/// What took the most values in a search that did not end.
+pub fn growth(Project { model, system, .. }: &Project, spread: &Spread) -> Option<String> {
+    let part = |&(cell, values): &(CellId, usize)| {
+        let name = match system.cells[cell].role {
+            Role::Data(id, _) if model.timers.contains(&id) => format!("the timer {}", model.attributes[id].name),
+            Role::Data(id, _) if model.channels.iter().any(|channel| channel.queue == id) => {
+                format!("the channel {}", model.attributes[id].name)
+            }
+            Role::Data(id, _) => model.attributes[id].name.clone(),
+            _ => "the places of the tokens".into(),
+        };
+        format!("{name} ({})", grouped(values as u64))
+    };
+    let parts = spread.values.iter().take(MOST_GROWN).map(part).join(", ");
+    let sample = counted(spread.states as u64, "state");
+    (!parts.is_empty()).then(|| format!("what grew, by its values in a sample of {sample}: {parts}"))
 }
 
 /// `1 step`, `2,000 steps`.

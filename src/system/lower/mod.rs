@@ -9,12 +9,14 @@ mod evaluate;
 mod fallbacks;
 mod hazards;
 pub mod leaves;
+mod outline;
 mod system;
 mod transitions;
 
 pub use cells::Cells;
 pub use clock::Clock;
 pub use hazards::{Hazard, Site};
+pub use outline::{Axis, Outline, Position};
 pub use system::*;
 
 use itertools::Itertools;
@@ -62,7 +64,8 @@ impl Project {
         let (cells, table) = Cells::new(&model, &control);
         let transitions = transitions::transitions(&model, &control, &cells);
         let waiting = cells.waiting(&model, &control, &table);
-        let system = System { cells: table, assumption: Term::bool(true), transitions, waiting };
+        let outline = Outline::new(&model, &control, &cells, &table).into();
+        let system = System { cells: table, assumption: Term::bool(true), transitions, waiting, outline };
         let mut project = Project { model, control, cells, system, clock: None };
         project.restrict_fallbacks();
         project.clock = project.start_clock();

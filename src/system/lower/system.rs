@@ -1,5 +1,8 @@
 //! The transition system that every engine reads.
 
+use std::sync::Arc;
+
+use super::Outline;
 use crate::front::model::{AttributeId, BindingId, Span, Table, ids};
 use crate::system::control::{MoveId, PlaceId};
 use crate::system::formula::{CellId, Substitution, Term};
@@ -17,6 +20,7 @@ pub struct System {
     pub transitions: Table<TransitionId, Transition>,
     /// Some token rests at a node that is not idle.
     pub waiting: Term,
+    pub outline: Arc<Outline>,
 }
 
 #[derive(Clone, Debug)]
@@ -71,6 +75,12 @@ pub enum Timing {
     /// Time passes and stops short of that, by as much as the one parameter says. Pauses of one `tick`, which
     /// divides every duration, reach all that others do: every bound on a timer includes its end.
     Pause { tick: i128 },
+}
+
+impl Role {
+    pub fn holds_tokens(&self) -> bool {
+        matches!(self, Role::Lane(_) | Role::Count(_))
+    }
 }
 
 impl Timing {
@@ -182,6 +192,12 @@ impl Transition {
     /// The step has a next state or a fault.
     pub fn enabled(&self) -> Term {
         Term::any(self.faults.iter().map(|fault| fault.when).chain([self.guard]))
+    }
+
+    pub fn rewrite(&mut self, substitution: &mut Substitution) {
+        self.guard = substitution.apply(self.guard);
+        self.writes.iter_mut().for_each(|(_, value)| *value = substitution.apply(*value));
+        self.faults.iter_mut().for_each(|fault| fault.when = substitution.apply(fault.when));
     }
 
     /// `condition` for some values of the parameters.

@@ -1,5 +1,8 @@
 //! A system and a question as one list of rules with no parameters left.
 
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
@@ -9,7 +12,7 @@ use crate::engines::explore::Question;
 use crate::front::model::{Id, Table};
 use crate::system::footprint::Sharing;
 use crate::system::formula::{self, CellId, Op, Sort, Substitution, Term};
-use crate::system::lower::{Role, Step, System, Target, Timing, TransitionId};
+use crate::system::lower::{Outline, Role, Step, System, Target, Timing, TransitionId};
 
 /// The most rules, and so parameter values, of a whole machine.
 const MAX_RULES: usize = 1 << 19;
@@ -32,11 +35,25 @@ pub struct Machine {
     /// The variable of each cell of the system.
     pub vars: Table<CellId, Term>,
     pub lanes: FxHashSet<CellId>,
+    /// Those and the cells that count tokens.
+    pub tokens: Vec<CellId>,
     /// The cells of each attribute.
     pub attributes: Vec<Vec<CellId>>,
     /// The initial states: each row with every value of each cell that it leaves as its variable.
     pub initial: Vec<Vec<Term>>,
     pub rules: Vec<Rule>,
+    pub outline: Arc<Outline>,
+    pub lifetimes: Vec<Arc<Lifetimes>>,
+}
+
+/// Where on its lane a token may still read each of some cells. Elsewhere they are cleared.
+#[derive(Debug)]
+pub struct Lifetimes {
+    pub lane: CellId,
+    /// In order.
+    pub cells: Vec<CellId>,
+    /// For each place, the positions in `cells` of those that are live there.
+    pub live: Vec<FixedBitSet>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,7 +101,10 @@ impl Machine {
         let attribute = |&cell: &CellId| if let Role::Data(id, _) = system.cells[cell].role { Some(id) } else { None };
         let runs = system.cells.ids().chunk_by(attribute);
         let attributes = runs.into_iter().filter(|(id, _)| id.is_some()).map(|(_, cells)| cells.collect()).collect();
-        let mut machine = Machine { vars, lanes, attributes, initial, rules: vec![] };
+        let tokens = system.cells.ids().filter(|&cell| system.cells[cell].role.holds_tokens()).collect();
+        let outline = system.outline.clone();
+        let mut machine =
+            Machine { vars, lanes, tokens, attributes, initial, rules: vec![], outline, lifetimes: vec![] };
         let mut add = |guard: Term, effect: Effect, transition: Option<TransitionId>| {
             let params =
                 transition.map_or(vec![], |id| system.transitions[id].params.iter().map(|param| param.var).collect());
@@ -144,6 +164,16 @@ impl Machine {
             .collect()
     }
 
+    /// The states in which the cell is not cleared for being dead.
+    pub fn is_live(&self, cell: CellId) -> Term {
+        let on_lane = |lifetimes: &Arc<Lifetimes>| {
+            let at = lifetimes.cells.binary_search(&cell).ok()?;
+            let dead = lifetimes.live.iter().positions(|live| !live.contains(at));
+            Some(!Term::any(dead.map(|place| self.vars[lifetimes.lane].equals(Term::int(place)))))
+        };
+        Term::all(self.lifetimes.iter().filter_map(on_lane))
+    }
+
     /// The places, as lanes with their values, where a rule needs a token.
     pub fn places(&self, rule: &Rule) -> Vec<(CellId, i128)> {
         rule.pins().into_iter().filter(|(cell, _)| self.lanes.contains(cell)).collect()
@@ -193,6 +223,11 @@ impl Rule {
 
     pub fn reads(&self) -> Vec<CellId> {
         Term::variables(self.terms()).into_iter().filter_map(Term::cell).collect()
+    }
+
+    /// Those that it reads or writes, in order.
+    pub fn cells(&self) -> Vec<CellId> {
+        self.reads().into_iter().chain(self.writes().iter().map(|&(cell, _)| cell)).sorted().dedup().collect()
     }
 
     /// None if the guard becomes false.

@@ -33,6 +33,7 @@ use std::sync::Arc;
 use super::{Answer, Answers, Checkpoint, Options, Purpose, Question};
 use crate::budget::{Budget, Obstacle, Stop};
 use crate::system::lower::System;
+use canonical::{Permuter, Scalarset};
 use layout::Layout;
 use machine::{Cheap, Machine};
 use ranges::{Cut, Ranges, Widening};
@@ -141,25 +142,34 @@ fn pausing_search(
     if machine.initial.is_empty() {
         return Some(Answers { methods, ..all(Answer::Unreachable) });
     }
-    let ranges = Ranges::new(&mut machine)?;
+    let saved = match settings.checkpoint.as_deref().map_or(Ok(None), search::beginning) {
+        Ok(saved) => saved,
+        Err(stop) => return Some(Answers { methods, ..all(Answer::Open(stop)) }),
+    };
+    let may_permute = settings.reductions.symmetry && saved.as_ref().is_none_or(|saved| saved.is_permuted);
+    let mut scalarset = may_permute.then(|| reduce::scalarset(&machine, question)).flatten();
+    let ranges = Ranges::new(&mut machine, scalarset.as_ref())?;
     let narrow = ranges.apply(&machine, &[])?;
     let search = |narrow: Machine, widenings: &[Widening]| {
-        let mut families = settings.reductions.families(&narrow);
-        let layout = Layout::new(&narrow, &families);
-        // A checkpoint may hold states that were saved without it.
-        let is_wanted = settings.reductions.symmetry && families.is_empty() && settings.checkpoint.is_none();
-        let scalarset = is_wanted.then(|| reduce::scalarset(&narrow)).flatten();
-        families.extend(scalarset.iter().map(|scalarset| scalarset.blocks.clone()));
-        tracing::debug!(rules = narrow.rules.len(), words = layout.words, families = families.len(), "enumerating");
-        let mut search = Search::new(&narrow, &layout, scalarset.as_ref(), question, settings, widenings, budget)?;
-        let ended = search.run(pauses).map_err(|outgrown| Cut::Outgrown(reduce::with_twins(&families, outgrown)))?;
-        let methods = families.iter().take(1).map(|_| "symmetry".into()).collect();
+        // Sorting blocks is quicker, where that is all there is to do.
+        let may_sort = scalarset.as_ref().is_none_or(Scalarset::is_plain);
+        let families = if may_sort { settings.reductions.families(&narrow) } else { vec![] };
+        let permuted =
+            scalarset.as_ref().filter(|_| families.is_empty()).and_then(|it| Permuter::with_layout(it, &narrow));
+        let (layout, permuter) =
+            permuted.map_or_else(|| (Layout::new(&narrow, &families), None), |(it, by)| (it, Some(by)));
+        let methods = if families.is_empty() && permuter.is_none() { vec![] } else { vec!["symmetry".into()] };
+        tracing::debug!(rules = narrow.rules.len(), words = layout.words, ?methods, "enumerating");
+        let mut search = Search::new(&narrow, &layout, permuter, question, settings, widenings, budget)?;
+        let ended = search.run(pauses).map_err(|cut| {
+            scalarset.take_if(|_| matches!(cut, Cut::Entangled));
+            cut.with_twins(&families, scalarset.as_ref())
+        })?;
         Ok(Answers { methods, ..search.answers(ended) })
     };
-    let saved = settings.checkpoint.as_deref().map_or(Ok(vec![]), search::widenings);
-    let mut answers = saved
-        .and_then(|widenings| ranges.with_room(&machine, narrow, widenings, search))
-        .unwrap_or_else(|stop| all(Answer::Open(stop)));
+    let widenings = saved.map_or(vec![], |saved| saved.widenings);
+    let mut answers =
+        ranges.with_room(&machine, narrow, widenings, search).unwrap_or_else(|stop| all(Answer::Open(stop)));
     settings.reductions.shorten(system, question, &mut answers);
     answers.methods.splice(0..0, methods);
     Some(answers)

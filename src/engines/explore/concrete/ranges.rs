@@ -6,6 +6,8 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::canonical::Scalarset;
+use super::layout::Family;
 use super::machine::{Effect, Machine, Rule};
 use super::scalars::{bits, constant, range};
 use crate::budget::{Obstacle, Stop};
@@ -30,7 +32,35 @@ pub struct Widening {
 /// Why a search within guessed ranges has no result.
 pub enum Cut {
     Outgrown(Vec<Widening>),
+    /// It has met a target that its symmetry cannot tell from another, and must do without.
+    Entangled,
     Stopped(Stop),
+}
+
+impl Cut {
+    /// With the same widenings for the corresponding cells of other copies, so that they stay alike.
+    pub fn with_twins(self, families: &[Family], scalarset: Option<&Scalarset>) -> Cut {
+        let Cut::Outgrown(widenings) = self else { return self };
+        let column = |family: &Family, at: usize| family.iter().map(|block| block[at]).collect_vec();
+        let columns = families.iter().flat_map(|family| (0..family[0].len()).map(|at| column(family, at)));
+        let orbits = columns.chain(scalarset.into_iter().flat_map(Scalarset::orbits).cloned()).collect_vec();
+        Cut::Outgrown(alike(widenings, &orbits))
+    }
+}
+
+/// The widenings, each for all cells of the class that its own is in.
+fn alike(widenings: Vec<Widening>, classes: &[Vec<CellId>]) -> Vec<Widening> {
+    let class_of: FxHashMap<u32, &Vec<CellId>> =
+        classes.iter().flat_map(|class| class.iter().map(move |cell| (cell.0, class))).collect();
+    let spread = |widening: Widening| match class_of.get(&widening.cell) {
+        Some(class) => class.iter().map(|cell| Widening { cell: cell.0, ..widening }).collect(),
+        None => vec![widening],
+    };
+    widenings
+        .into_iter()
+        .unique_by(|it| (class_of.get(&it.cell).map_or(it.cell, |class| class[0].0), it.upward))
+        .flat_map(spread)
+        .collect()
 }
 
 impl From<Stop> for Cut {
@@ -46,9 +76,10 @@ pub struct Ranges {
 
 impl Ranges {
     /// Also replaces each cell that never changes by its value. None if a value is far too large.
-    pub fn new(machine: &mut Machine) -> Option<Ranges> {
+    /// With a `scalarset`, there is room for each state in every order of the copies.
+    pub fn new(machine: &mut Machine, scalarset: Option<&Scalarset>) -> Option<Ranges> {
         loop {
-            let ranges = Ranges::infer(machine)?;
+            let ranges = Ranges::infer(machine, scalarset)?;
             let fixed: Vec<_> = ranges.sure.iter().filter(|(_, (low, high))| low == high).collect();
             if fixed.is_empty() {
                 return Some(ranges);
@@ -60,7 +91,7 @@ impl Ranges {
         }
     }
 
-    fn infer(machine: &Machine) -> Option<Ranges> {
+    fn infer(machine: &Machine, scalarset: Option<&Scalarset>) -> Option<Ranges> {
         // For each cell: all that it can hold, and all that it is seen to start with or be set to.
         let mut reach: FxHashMap<CellId, (Bounds, Bounds)> = FxHashMap::default();
         let stored = machine.stored();
@@ -76,6 +107,16 @@ impl Ranges {
             let (possible, seen) = reach.entry(cell).or_insert((bounds, bounds));
             *possible = possible.hull(bounds);
             *seen = if value.is_ground() { seen.hull(bounds) } else { *seen };
+        }
+        if let Some(scalarset) = scalarset {
+            for &cell in scalarset.identities.keys() {
+                reach.insert(cell, (machine.vars[cell].bounds(), machine.vars[cell].bounds()));
+            }
+            for orbit in scalarset.orbits() {
+                let each = orbit.iter().filter_map(|cell| reach.get(cell).copied());
+                let hull = each.reduce(|one, other| (one.0.hull(other.0), one.1.hull(other.1)));
+                reach.extend(orbit.iter().copied().cartesian_product(hull));
+            }
         }
         let mut ranges = Ranges { sure: FxHashMap::default(), guessed: vec![] };
         for cell in stored {
@@ -109,19 +150,34 @@ impl Ranges {
             match search(narrow, &widenings) {
                 Ok(result) => return Ok(result),
                 Err(Cut::Stopped(stop)) => return Err(stop),
-                Err(Cut::Outgrown(outgrown)) => widenings.extend(outgrown.into_iter().sorted().dedup()),
+                Err(Cut::Entangled) => {}
+                Err(Cut::Outgrown(outgrown)) => widenings = self.widened(machine, widenings, outgrown),
             }
         }
     }
 
-    /// The machine with every cell bounded by its range; none if its arithmetic could overflow a word.
+    /// Items of an array that have as much room as one that is `outgrown` are likely to follow, so they get more too.
+    pub fn widened(&self, machine: &Machine, widenings: Vec<Widening>, outgrown: Vec<Widening>) -> Vec<Widening> {
+        let guessed: FxHashMap<CellId, _> = self.guesses(&widenings).into_iter().collect();
+        let positions = machine.outline.positions(machine.vars.len() + 1, &machine.vars).into_iter();
+        let items = positions.filter_map(|it| Some(((it.column, bits(*guessed.get(&it.cell)?)), it.cell)));
+        let outgrown = alike(outgrown, &items.into_group_map().into_values().collect_vec());
+        widenings.into_iter().chain(outgrown.into_iter().sorted()).collect()
+    }
+
     /// Each widening gives a cell half as many bits again.
-    pub fn apply(&self, machine: &Machine, widenings: &[Widening]) -> Option<Machine> {
+    fn guesses(&self, widenings: &[Widening]) -> Vec<(CellId, (i128, i128))> {
         let widen = |range, widening: &Widening| grown(range, bits(range) + bits(range).div_ceil(2), widening.upward);
+        let by_cell = widenings.iter().into_group_map_by(|widening| widening.cell);
         let widened = |&(cell, range): &(CellId, _)| {
-            (cell, widenings.iter().filter(|widening| widening.cell == cell.0).fold(range, widen))
+            (cell, by_cell.get(&cell.0).into_iter().flatten().copied().fold(range, widen))
         };
-        let guessed: Vec<_> = self.guessed.iter().map(widened).collect();
+        self.guessed.iter().map(widened).collect()
+    }
+
+    /// The machine with every cell bounded by its range; none if its arithmetic could overflow a word.
+    pub fn apply(&self, machine: &Machine, widenings: &[Widening]) -> Option<Machine> {
+        let guessed = self.guesses(widenings);
         let used: u32 =
             self.sure.values().chain(guessed.iter().map(|(_, range)| range)).map(|&range| bits(range)).sum();
         let spare = (used.next_multiple_of(64) - used).checked_div(guessed.len() as u32).unwrap_or(0);

@@ -54,7 +54,7 @@ impl Stepper {
     pub fn new(system: &System, question: &Question) -> Option<Stepper> {
         let mut machine = REDUCTIONS.machine(system, question, CHEAP, &mut vec![])?;
         machine.starts_cheaply(CHEAP).filter(|()| !machine.initial.is_empty())?;
-        let ranges = Ranges::new(&mut machine)?;
+        let ranges = Ranges::new(&mut machine, None)?;
         Stepper::within(machine, ranges, vec![])
     }
 
@@ -84,7 +84,7 @@ impl Stepper {
 
     /// With more room for those cells. States of the old layout mean nothing to it.
     pub fn widened(self) -> Option<Stepper> {
-        let widenings = [self.widenings.clone(), self.outgrown()].concat();
+        let widenings = self.ranges.widened(&self.unbounded, self.widenings.clone(), self.outgrown());
         Stepper::within(self.unbounded, self.ranges, widenings)
     }
 

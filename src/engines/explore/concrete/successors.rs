@@ -30,11 +30,8 @@ impl Expander {
 impl Kernels {
     pub fn canonicalise(&self, mut states: &[u64], output: &mut Output, mut take: impl FnMut(&[u64])) {
         if let Some(permuter) = &self.permuter {
-            let words = self.successors.program.words();
-            output.states.resize(states.len(), 0);
-            for (state, canonical) in states.chunks(words).zip(output.states.chunks_mut(words)) {
-                permuter.apply(&permuter.order(state), state, canonical);
-            }
+            states.clone_into(&mut output.states);
+            permuter.canonicalise_each(&mut output.states, self.successors.program.words());
             return take(&output.states);
         }
         let Some(sorter) = &self.sorter else { return take(states) };

@@ -7,6 +7,7 @@ mod interpret;
 mod jit;
 mod program;
 mod values;
+mod writes;
 
 pub use dispatch::{labelled_program, sorting_program, successor_program};
 pub use interpret::Emission;

@@ -1,4 +1,4 @@
-//! Terms and writes as instructions on packed words.
+//! Terms as instructions on packed words.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +11,12 @@ use crate::engines::explore::concrete::layout::Field;
 use crate::engines::explore::concrete::machine::pin;
 use crate::engines::explore::concrete::scalars::range;
 use crate::front::model::Number;
-use crate::system::formula::{CellId, Linear, Op, Term};
+use crate::system::formula::{Linear, Op, Term};
 
 /// Below this, a quotient by a constant is exactly one multiplication and one shift.
 const SMALL: i128 = 1 << 20;
 
-fn integer(number: &Number) -> i128 {
+pub fn integer(number: &Number) -> i128 {
     // Simplification leaves a comparison only with a constant inside its operand's range.
     number.numerator().try_into().expect("a constant within the range of a word")
 }
@@ -64,7 +64,7 @@ impl Builder<'_> {
         result
     }
 
-    fn field(&self, term: Term) -> Option<Field> {
+    pub fn field(&self, term: Term) -> Option<Field> {
         Some(self.layout.fields[term.cell()?])
     }
 
@@ -74,6 +74,14 @@ impl Builder<'_> {
         let (operator, a, b) = match (atom.op(), atom.args()) {
             (Op::And, parts) => return self.conjunction(parts, positive),
             (Op::Equal, &[a, b]) => (same, a, b),
+            // A write at an index is checked against the range of each item, which those that it leaves alone are in.
+            (Op::AtMost(_), &[choice])
+                if *choice.op() == Op::Ite && atom.with_args(&choice.args()[2..]).is_ground() =>
+            {
+                let [then, otherwise] = [1, 2].map(|arm| atom.with_args(&[choice.args()[arm]]));
+                let decided = choice.args()[0].ite(then, otherwise);
+                return self.term(if positive { decided } else { !decided });
+            }
             (Op::Is(limit) | Op::AtMost(limit), &[sum]) => {
                 let operator = if matches!(atom.op(), Op::Is(_)) { same } else { at_most };
                 match &Linear::of(sum).terms[..] {
@@ -186,59 +194,5 @@ impl Builder<'_> {
         let quotient = self.binary(Add, truncated, correction);
         let whole = self.binary(Multiply, quotient, b);
         (quotient, self.binary(Subtract, a, whole))
-    }
-
-    /// The words that `writes` change, given the values that the guard `pins` cells to.
-    /// Where the guard fails they may be anything.
-    pub fn successor(&mut self, writes: &[(CellId, Term)], pins: &[(CellId, i128)]) -> Vec<(usize, Operand)> {
-        let by_word =
-            writes.iter().map(|&(cell, value)| (self.layout.fields[cell].word, (cell, value))).into_group_map();
-        by_word
-            .into_iter()
-            .sorted_by_key(|(word, _)| *word)
-            .map(|(word, writes)| (word, self.rewrite(word, &writes, pins)))
-            .collect()
-    }
-
-    fn rewrite(&mut self, word: usize, writes: &[(CellId, Term)], pins: &[(CellId, i128)]) -> Operand {
-        // The word is `(old & !cleared) + offset + parts`; sums may borrow across fields, but the total does not.
-        let (mut cleared, mut offset, mut parts) = (0u64, 0u64, vec![]);
-        let mut moves: BTreeMap<(usize, i64), u64> = BTreeMap::new();
-        for &(cell, value) in writes {
-            let field = self.layout.fields[cell];
-            let pinned = pins.iter().find(|(pinned, _)| *pinned == cell).map(|&(_, old)| old);
-            let linear = Linear::of(value);
-            let change = match (value.as_int().zip(pinned), &linear.terms[..]) {
-                (Some((new, old)), _) => Some(new - old),
-                (_, [(var, factor)]) if var.cell() == Some(cell) && factor.is_one() => Some(integer(&linear.constant)),
-                _ => None,
-            };
-            let added = change.unwrap_or_else(|| {
-                cleared |= field.mask();
-                match (value.as_int(), self.field(value)) {
-                    (Some(new), _) => return new - i128::from(field.low),
-                    (_, Some(source)) if source.bits <= field.bits && source.low == field.low => {
-                        *moves.entry((source.word, i64::from(field.shift) - i64::from(source.shift))).or_default() |=
-                            source.mask();
-                    }
-                    _ => {
-                        let value = self.term(value);
-                        parts.push(self.with(ShiftLeft, value, field.shift));
-                        return -i128::from(field.low);
-                    }
-                }
-                0
-            });
-            offset = offset.wrapping_add((added as u64) << field.shift);
-        }
-        for ((source, distance), mask) in moves {
-            let source = self.word(source);
-            let bits = self.with(And, source, mask);
-            parts.push(self.with(if distance < 0 { ShiftRight } else { ShiftLeft }, bits, distance.abs()));
-        }
-        let old = self.word(word);
-        let kept = self.with(And, old, !cleared);
-        let start = self.with(Add, kept, offset);
-        parts.into_iter().fold(start, |sum, part| self.binary(Add, sum, part))
     }
 }

@@ -99,7 +99,7 @@ impl Layers {
     /// Makes the states added since the last call the current layer. False if there are none.
     pub fn advance(&mut self) -> bool {
         self.todo.clear();
-        self.workers.iter_mut().for_each(|worker| self.todo.append(&mut worker.writer.added));
+        self.workers.iter_mut().for_each(|worker| self.todo.append(&mut worker.writer.own.added));
         if self.todo.is_empty() {
             return false;
         }
@@ -116,7 +116,7 @@ impl Layers {
 
     /// The states found, those of the next layer included.
     pub fn found(&self) -> u64 {
-        self.history.states() + self.workers.iter().map(|worker| size(&worker.writer.added) as u64).sum::<u64>()
+        self.history.states() + self.workers.iter().map(|worker| size(&worker.writer.own.added) as u64).sum::<u64>()
     }
 
     /// The states whose successors are all stored, after a search that was cut short. Layers that the budget has no
@@ -160,15 +160,20 @@ impl Layers {
     }
 
     fn make_room(&mut self, budget: &Budget) -> Result<(), Stop> {
-        if !self.store.is_crowded() {
+        // Narrow layers are quick only on whole states.
+        let may_compress = self.store.wants_compression() && size(&self.todo) >= SHARED_LAYER;
+        if !self.store.is_crowded() && !may_compress {
             return Ok(());
         }
         // While layers still widen, most states are yet to come.
         let history = &self.history;
         let recent = history.layers().checked_sub(2).map(|depth| (history.size(depth), history.size(depth + 1)));
         let far = recent.is_some_and(|(before, now)| now > SHARED_LAYER && now > before + before / 16);
-        let spans = history.spans().iter().chain(self.workers.iter().flat_map(|worker| &worker.writer.added));
-        self.store.grow(&spans.cloned().collect::<Vec<_>>(), far, budget)
+        let mut writers = self.workers.iter_mut().map(|worker| &mut worker.writer).collect_vec();
+        if may_compress {
+            self.store.compress(&mut writers, budget)?;
+        }
+        self.store.make_room(&mut writers, far, budget)
     }
 
     /// The rules set off since the last call, each with a state that did.

@@ -32,7 +32,9 @@ impl Kernels {
 
 impl Layers {
     pub fn is_narrow(&self, kernels: &Kernels) -> bool {
-        size(&self.todo) <= kernels.narrow() && size(&self.todo) == self.history.size(self.depth())
+        size(&self.todo) <= kernels.narrow()
+            && size(&self.todo) == self.history.size(self.depth())
+            && self.store.whole().is_some()
     }
 
     /// Expands the current layer and some after it, the last of which becomes the current one. It ends with
@@ -44,19 +46,19 @@ impl Layers {
         let worker = &mut workers[0];
         worker.input.clear();
         todo.drain(..).for_each(|span| store.read(span, &mut worker.input));
-        with_view!(store, |view| {
+        with_view!(store.whole().expect("narrow layers have whole states"), |view| {
             worker.look_ahead(view, kernels, ahead);
             let mut start = 0;
             for (layer, &end) in ahead.ends.iter().enumerate() {
                 let expanded = layer + 1 < ahead.ends.len();
                 for state in ahead.states[start..end].chunks_exact(view.words()) {
-                    if !view.add(state, hash(state), &mut worker.writer) && expanded {
+                    if !view.add(state, hash(state), &mut worker.writer.own).1 && expanded {
                         ahead.old.extend_from_slice(state);
                     }
                 }
-                if expanded && !worker.writer.added.is_empty() {
-                    history.push(&worker.writer.added);
-                    worker.writer.added.clear();
+                if expanded && !worker.writer.own.added.is_empty() {
+                    history.push(&worker.writer.own.added);
+                    worker.writer.own.added.clear();
                 }
                 start = end;
             }
@@ -69,7 +71,7 @@ impl Layers {
 impl Worker {
     fn look_ahead<const WORDS: usize>(&mut self, view: View<WORDS>, kernels: &Kernels, ahead: &mut Ahead) {
         let (words, narrow) = (view.words(), kernels.narrow());
-        view.prepare(&mut self.writer, &self.input[..words]);
+        view.prepare(&mut self.writer.own, &self.input[..words]);
         ahead.states.clear();
         ahead.ends.clear();
         ahead.old.clear();
@@ -79,7 +81,7 @@ impl Worker {
                 let taken = self.expander.run(kernels, rest, |successors| {
                     self.successors += (successors.len() / view.words()) as u64;
                     for state in successors.chunks_exact(view.words()) {
-                        if !self.writer.has_seen(state, hash(state)) {
+                        if !self.writer.own.has_seen(state, hash(state)) {
                             view.prefetch_to_add(hash(state));
                             ahead.states.extend_from_slice(state);
                         }

@@ -7,7 +7,7 @@ use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::engines::explore::concrete::machine::{Effect, Machine, Rule};
+use crate::engines::explore::concrete::machine::{Effect, Lifetimes, Machine, Rule};
 use crate::engines::explore::concrete::scalars::range;
 use crate::front::model::Id;
 use crate::system::footprint::{Access, live_cells};
@@ -50,6 +50,7 @@ pub fn clear(machine: &mut Machine) -> bool {
         if let Some(steps) = rules_of[&lane].iter().map(access).collect::<Option<Vec<Access>>>() {
             let live = live_cells(empty as usize + 1, &steps);
             cleared |= clear_lane(machine, lane, &cells, rules_of[&lane].iter().copied().zip(steps), &live);
+            machine.lifetimes.push(Lifetimes { lane, cells, live }.into());
         }
     }
     cleared

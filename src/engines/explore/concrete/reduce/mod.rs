@@ -10,7 +10,6 @@ mod symmetry;
 pub use scalarset::scalarset;
 pub use shorten::to_causes;
 pub use slice::without_unread_cells;
-pub use symmetry::with_twins;
 
 use super::layout::Family;
 use super::machine::{Cheap, Machine};

@@ -12,7 +12,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engines::explore::concrete::layout::Family;
 use crate::engines::explore::concrete::machine::{Effect, Machine, Rule};
-use crate::engines::explore::concrete::ranges::Widening;
 use crate::engines::explore::concrete::scalars::{bits, range};
 use crate::front::model::Id;
 use crate::stable_hash;
@@ -62,18 +61,6 @@ pub fn families(machine: &Machine) -> Vec<Family> {
         }
     }
     families
-}
-
-/// The widenings, and the same for the corresponding cells of other blocks, so that they stay alike.
-pub fn with_twins(families: &[Family], widenings: Vec<Widening>) -> Vec<Widening> {
-    let twins = |widening: Widening| {
-        let column = |family: &Family| {
-            let at = family.iter().find_map(|block| block.iter().position(|cell| cell.0 == widening.cell))?;
-            Some(family.iter().map(|block| Widening { cell: block[at].0, ..widening }).collect())
-        };
-        families.iter().find_map(column).unwrap_or(vec![widening])
-    };
-    widenings.into_iter().flat_map(twins).collect()
 }
 
 /// The one cell of `class` whose colour differs from the rest. Of two that differ, the lesser colour

@@ -1,19 +1,20 @@
 //! One search of a machine, from its initial states until the question is answered.
 
 mod resume;
+mod spread;
 
-pub use resume::widenings;
+pub use resume::beginning;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use itertools::Itertools;
 
-use super::canonical::{Permuter, Scalarset};
+use super::canonical::Permuter;
 use super::kernel::{Kernel, sorting_program, successor_program};
 use super::layers::Layers;
 use super::layout::Layout;
 use super::machine::{Effect, Machine, Rule};
-use super::ranges::Widening;
+use super::ranges::{Cut, Widening};
 use super::retrace::{self, Retracer, Witness};
 use super::successors::Kernels;
 use super::{Evaluation, Pauses, Settings};
@@ -53,7 +54,7 @@ impl<'a> Search<'a> {
     pub fn new(
         machine: &'a Machine,
         layout: &'a Layout,
-        scalarset: Option<&Scalarset>,
+        permuter: Option<Permuter>,
         question: &'a Question,
         settings: &'a Settings,
         widenings: &'a [Widening],
@@ -61,8 +62,7 @@ impl<'a> Search<'a> {
     ) -> Result<Self, Stop> {
         let successors = Kernel::new(successor_program(machine, layout, |_| true));
         let sorter = (!layout.blocks.is_empty()).then(|| Kernel::new(sorting_program(layout)));
-        let kernels =
-            Kernels { successors, sorter, permuter: scalarset.map(|scalarset| Permuter::new(scalarset, layout)) };
+        let kernels = Kernels { successors, sorter, permuter };
         let mut search = Search {
             machine,
             layout,
@@ -89,20 +89,24 @@ impl<'a> Search<'a> {
         Ok(search)
     }
 
-    /// Searches until the question is answered or a limit is reached. Fails with the cells that need more room.
-    pub fn run(&mut self, pauses: &mut dyn Pauses) -> Result<Result<(), Stop>, Vec<Widening>> {
+    /// Searches until the question is answered or a limit is reached. Fails if it must start again.
+    pub fn run(&mut self, pauses: &mut dyn Pauses) -> Result<Result<(), Stop>, Cut> {
         let ended = self.explore(pauses);
         self.record_hits();
+        if self.is_entangled() {
+            self.count((0, 0));
+            return Err(Cut::Entangled);
+        }
         if !self.outgrown.is_empty() && ended == Err(Stop::Satisfied) {
             self.count((0, 0));
-            return Err(std::mem::take(&mut self.outgrown));
+            return Err(Cut::Outgrown(std::mem::take(&mut self.outgrown)));
         }
         self.count((self.layers.found(), self.layers.successors()));
         Ok(ended)
     }
 
-    pub fn into_layers(self) -> Layers {
-        self.layers
+    pub fn into_parts(self) -> (Layers, Option<Permuter>) {
+        (self.layers, self.kernels.permuter)
     }
 
     fn explore(&mut self, pauses: &mut dyn Pauses) -> Result<(), Stop> {
@@ -132,7 +136,7 @@ impl<'a> Search<'a> {
             }
             let answered =
                 self.open == 0 && !self.question.exhaustive || self.violated && self.question.first_violation;
-            if answered || !self.outgrown.is_empty() {
+            if answered || !self.outgrown.is_empty() || self.is_entangled() {
                 return Err(Stop::Satisfied);
             }
             if self.layers.found() > self.layers.history.states() && pauses.is_due(self.layers.found()) {
@@ -141,6 +145,10 @@ impl<'a> Search<'a> {
             }
         }
         if self.sampled { Err(Stop::Obstacle(Obstacle::Sampled)) } else { Ok(()) }
+    }
+
+    fn is_entangled(&self) -> bool {
+        self.kernels.permuter.iter().flat_map(|it| &it.entangled).any(|&target| self.witnesses[target].is_some())
     }
 
     fn expand_layer(&mut self) -> Result<(), Stop> {
@@ -207,11 +215,13 @@ impl<'a> Search<'a> {
     }
 
     pub fn answers(self, ended: Result<(), Stop>) -> Answers {
+        let is_cut = ended.as_ref().is_err_and(|stop| *stop != Stop::Satisfied || self.budget.check().is_err());
+        let spread = is_cut.then(|| self.spread());
         let mut each = vec![ended.map_or_else(Answer::Open, |()| Answer::Unreachable); self.witnesses.len()];
         for (target, answer) in self.reached(|_| true) {
             each[target] = answer;
         }
-        Answers { each, safe_depth: self.finished.checked_sub(1), ..Answers::default() }
+        Answers { each, safe_depth: self.finished.checked_sub(1), spread, ..Answers::default() }
     }
 
     /// The answers for those of the targets that are met and `wanted`.

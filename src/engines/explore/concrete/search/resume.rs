@@ -35,6 +35,9 @@ struct Encoding {
     fields: Vec<(u32, usize, u32, u32, i64)>,
     /// A hash of the rules, as reduced.
     rules: u64,
+    /// The states are representatives under a scalarset.
+    #[serde(default)]
+    is_permuted: bool,
 }
 
 /// How far the checkpoint has come.
@@ -59,10 +62,16 @@ fn failed(checkpoint: &Checkpoint) -> impl Fn(io::Error) -> Stop {
     |error| Stop::Checkpoint { path: checkpoint.path.clone(), cause: error.to_string() }
 }
 
-/// The widenings that the saved search began with.
-pub fn widenings(checkpoint: &Checkpoint) -> Result<Vec<Widening>, Stop> {
+/// What a saved search began with, and must go on with.
+pub struct Beginning {
+    pub widenings: Vec<Widening>,
+    pub is_permuted: bool,
+}
+
+/// None if nothing is saved yet.
+pub fn beginning(checkpoint: &Checkpoint) -> Result<Option<Beginning>, Stop> {
     let first = checkpoint.read().and_then(|mut records| records.summary::<Summary>()).map_err(failed(checkpoint))?;
-    Ok(first.map_or(vec![], |summary| summary.widenings))
+    Ok(first.map(|it| Beginning { widenings: it.widenings, is_permuted: it.encoding.is_permuted }))
 }
 
 impl Search<'_> {
@@ -71,6 +80,7 @@ impl Search<'_> {
         Encoding {
             fields: stored.map(|(cell, field)| (cell.0, field.word, field.shift, field.bits, field.low)).collect(),
             rules: stable_hash::hash(self.machine.rules.iter().map(|rule| (rule.guard, &rule.effect)).collect_vec()),
+            is_permuted: self.kernels.permuter.is_some(),
         }
     }
 

@@ -21,7 +21,7 @@ use super::stepper::{Progress, Stepper};
 use crate::budget::{Budget, Stop};
 use crate::engines::explore::{Answer, Purpose, Question};
 use crate::system::lower::System;
-use sets::SetFinder;
+pub use sets::SetFinder;
 
 /// For each state, in the order found, the state and rule that led to it.
 type States = IndexMap<Box<[u64]>, Option<(usize, usize)>, FxBuildHasher>;
@@ -46,7 +46,7 @@ impl StubbornSearch {
     fn starting(system: &System, stepper: Stepper) -> Self {
         let states = stepper.initial.iter().map(|(_, state)| (state[..].into(), None)).collect();
         StubbornSearch {
-            chooser: SetFinder::new(system, &stepper.machine),
+            chooser: SetFinder::new(system, &stepper.machine, false),
             stepper,
             states,
             expanded: 0,
@@ -62,6 +62,11 @@ impl StubbornSearch {
 
     pub fn states(&self) -> u64 {
         self.states.len() as u64
+    }
+
+    /// The states that are yet to be expanded.
+    pub fn frontier(&self) -> u64 {
+        (self.states.len() - self.expanded) as u64
     }
 
     /// The steps that were followed so far, and all that were enabled.

@@ -26,7 +26,7 @@ const TERM_EFFORT: u64 = 1;
 pub struct Relations {
     /// Steps and targets. A target stands here once for each of its alternatives.
     pub rules: Vec<Rule>,
-    /// For each rule of the machine, its position here if it is a step that changes something.
+    /// For each rule of the machine, its position here if it is a step that is not left out.
     pub steps: Vec<Option<usize>>,
     pub effort: u64,
     readers: Vec<Vec<usize>>,
@@ -40,11 +40,13 @@ pub struct Relations {
 
 impl Relations {
     /// The passing of time is left out: it is disabled for as long as the due step of a stubborn set is enabled.
-    pub fn new(system: &System, machine: &Machine) -> Relations {
+    /// So are steps that change nothing, unless `loops_matter`.
+    pub fn new(system: &System, machine: &Machine, loops_matter: bool) -> Relations {
         let (mut rules, mut steps) = (vec![], vec![]);
         for rule in &machine.rules {
             let waits = rule.steps.first().is_some_and(|step| system.transitions[step.transition].timing.is_waiting());
-            steps.push((!rule.writes().is_empty() && !waits).then_some(rules.len()));
+            let counts = !rule.writes().is_empty() || loops_matter && matches!(rule.effect, Effect::Next { .. });
+            steps.push((counts && !waits).then_some(rules.len()));
             rules.extend(steps[steps.len() - 1].map(|_| rule.clone()));
         }
         // A step that can be taken is enabled in some state that the search comes to, and so is a target like it.

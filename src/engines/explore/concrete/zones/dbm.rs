@@ -47,11 +47,11 @@ impl Zone {
         }
     }
 
-    /// The part in which the timer at this position has no time left, if there is one.
-    pub fn at_deadline(&self, position: usize) -> Option<Zone> {
+    /// The part in which the timer at this position has at `most` so much time left, if there is one.
+    pub fn with_at_most(&self, position: usize, most: i64) -> Option<Zone> {
         let timer = position + 1;
-        let tightened = |row, column| self.at(row, column).min(self.at(row, timer) + self.at(0, column));
-        (self.at(0, timer) >= 0).then(|| Zone::from_fn(self.size, tightened))
+        let tightened = |row, column| self.at(row, column).min(self.at(row, timer) + most + self.at(0, column));
+        (self.at(0, timer) + most >= 0).then(|| Zone::from_fn(self.size, tightened))
     }
 
     pub fn followed_by(&self, timers: &[TimerSource]) -> Zone {
@@ -76,11 +76,11 @@ mod tests {
     #[test]
     fn timers_run_out_in_the_orders_that_their_durations_allow() {
         let mut zone = Zone::point().followed_by(&[Started(3, 5), Started(5, 9), Started(6, 6)]);
-        assert_eq!(zone.at_deadline(0), None);
+        assert_eq!(zone.with_at_most(0, 0), None);
         zone.delay();
-        assert_eq!([0, 1, 2].map(|timer| zone.at_deadline(timer).is_some()), [true, true, false]);
-        let tie = zone.at_deadline(1).unwrap().followed_by(&[Kept(0), Kept(2)]);
+        assert_eq!([0, 1, 2].map(|timer| zone.with_at_most(timer, 0).is_some()), [true, true, false]);
+        let tie = zone.with_at_most(1, 0).unwrap().followed_by(&[Kept(0), Kept(2)]);
         assert_eq!(tie, Zone::point().followed_by(&[Started(0, 0), Started(1, 1)]));
-        assert!(zone.includes(&zone.at_deadline(0).unwrap()) && !zone.at_deadline(0).unwrap().includes(&zone));
+        assert!(zone.includes(&zone.with_at_most(0, 0).unwrap()) && !zone.with_at_most(0, 0).unwrap().includes(&zone));
     }
 }

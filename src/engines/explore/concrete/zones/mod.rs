@@ -5,6 +5,7 @@
 //! unreachable, whatever the kind of finding. It may meet more: it lets a timer tick for an instant with no time left,
 //! and picks any duration between the multiples of a unit. So what it meets counts only once a run is found for it.
 
+mod countdowns;
 mod dbm;
 mod timing;
 mod untimed;
@@ -21,9 +22,10 @@ use super::stepper::{Progress, Stepper};
 use crate::budget::{Budget, Obstacle, Stop};
 use crate::engines::explore::Question;
 use crate::front::syntax::limits;
+use crate::system::formula::Valuation;
 use crate::system::lower::System;
 use dbm::{TimerSource, Zone};
-use untimed::{PICKED, STARTED, TICKING, Untimed};
+use untimed::{MOVED, PICKED, STARTED, TICKING, Untimed};
 
 /// The entries of zones that are made or compared for a unit of effort.
 const ENTRIES_PER_EFFORT: usize = 400;
@@ -55,6 +57,8 @@ struct Discrete {
 
 struct ZoneEdge {
     event: Happening,
+    /// A position in the zone, and the most time that the timer there may have left.
+    bound: Option<(usize, i64)>,
     next: Box<[u64]>,
     /// The number of `next`, once it has one.
     location: Option<usize>,
@@ -64,8 +68,8 @@ struct ZoneEdge {
 #[derive(Clone, Copy)]
 enum Happening {
     Rule(usize),
-    /// The timer at this position in the zone runs out.
-    RunsOut(usize),
+    /// The first state begins, or a timer runs out.
+    Time,
 }
 
 struct ZoneNode {
@@ -77,7 +81,7 @@ struct ZoneNode {
 }
 
 impl ZoneSearch {
-    /// None unless all timers are plain named ones, and the other data is cheap to enumerate.
+    /// None unless all timers are read only as stopped, ticking or run out, and the other data is cheap to enumerate.
     pub fn new(system: &System, question: &Question) -> Option<ZoneSearch> {
         let untimed = Untimed::new(system, question)?;
         let stepper = Stepper::new(&untimed.system, &untimed.question)?;
@@ -119,8 +123,9 @@ impl ZoneSearch {
         budget.check().and(budget.admit_states(self.states()))?;
         if self.nodes.is_empty() {
             for (_, state) in self.stepper.initial.clone() {
-                let Some(location) = self.location(&state)? else { return Ok(Progress::Outgrown) };
-                self.enter(location, Zone::point(), None);
+                let start = self.edge(Happening::Time, None, state.into(), &[])?;
+                let Some(location) = self.location(&start.next)? else { return Ok(Progress::Outgrown) };
+                self.enter(location, Zone::point().followed_by(&start.timers), None);
             }
         }
         let Some(node) = self.waiting.pop_front() else { return Ok(Progress::Complete) };
@@ -134,9 +139,9 @@ impl ZoneSearch {
         }
         for at in 0..self.locations[from].edges.len() {
             let edge = &self.locations[from].edges[at];
-            let next = match edge.event {
-                Happening::Rule(_) => Some(zone.followed_by(&edge.timers)),
-                Happening::RunsOut(timer) => zone.at_deadline(timer).map(|zone| zone.followed_by(&edge.timers)),
+            let next = match edge.bound {
+                None => Some(zone.followed_by(&edge.timers)),
+                Some((timer, most)) => zone.with_at_most(timer, most).map(|zone| zone.followed_by(&edge.timers)),
             };
             let Some(next) = next else { continue };
             if edge.location.is_none() {
@@ -182,13 +187,19 @@ impl ZoneSearch {
             if self.untimed.system.transitions[step].timing.is_waiting() {
                 time_may_pass = true;
             } else if next != state {
-                edges.push(self.edge(Happening::Rule(rule), next.into(), &ticking)?);
+                let bound = self.untimed.windows.get(&step).map(|&(timer, most)| {
+                    let position = ticking.iter().position(|&other| self.untimed.timers[other] == timer);
+                    let cells = self.stepper.layout.unpack(&self.stepper.machine.initial[0], state);
+                    let most = Valuation::at(&cells).value(most).as_int().expect("a window has a width");
+                    (position.expect("it is ticking"), most.min(limits::DURATION) as i64)
+                });
+                edges.push(self.edge(Happening::Rule(rule), bound, next.into(), &ticking)?);
             }
         }
         for (position, &timer) in ticking.iter().enumerate() {
             let mut next: Box<[u64]> = state.into();
             fields[timer].write(&mut next, 0);
-            edges.push(self.edge(Happening::RunsOut(position), next, &ticking)?);
+            edges.push(self.edge(Happening::Time, Some((position, 0)), next, &ticking)?);
         }
         self.locations.push(Discrete {
             ticking,
@@ -201,19 +212,27 @@ impl ZoneSearch {
     }
 
     /// Takes the durations with which the event has started timers out of `next`.
-    fn edge(&self, event: Happening, mut next: Box<[u64]>, ticking: &[usize]) -> Result<ZoneEdge, Stop> {
+    fn edge(
+        &self,
+        event: Happening,
+        bound: Option<(usize, i64)>,
+        mut next: Box<[u64]>,
+        ticking: &[usize],
+    ) -> Result<ZoneEdge, Stop> {
         let mut timers = vec![];
         for (timer, &cell) in self.untimed.timers.iter().enumerate() {
             let field = self.stepper.layout.fields[cell];
             let (least, most) = match (field.read(&next), event) {
+                (mark @ (..=MOVED | TICKING), _) => {
+                    let source = if mark == TICKING { timer } else { (MOVED - mark) as usize };
+                    timers.push(TimerSource::Kept(ticking.binary_search(&source).expect("it was ticking before")));
+                    field.write(&mut next, TICKING);
+                    continue;
+                }
                 (..TICKING, _) => continue,
                 (PICKED, Happening::Rule(rule)) => {
                     let pick = self.untimed.picks[&(self.stepper.machine.rules[rule].steps[0].transition, cell)];
                     (pick.unit * pick.values.0, pick.unit * pick.values.1)
-                }
-                (TICKING, _) => {
-                    timers.push(TimerSource::Kept(ticking.binary_search(&timer).expect("it was ticking before")));
-                    continue;
                 }
                 (started, _) => (started - STARTED, started - STARTED),
             };
@@ -223,6 +242,6 @@ impl ZoneSearch {
             field.write(&mut next, TICKING);
             timers.push(TimerSource::Started(least as i64, most as i64));
         }
-        Ok(ZoneEdge { event, next, location: None, timers })
+        Ok(ZoneEdge { event, bound, next, location: None, timers })
     }
 }

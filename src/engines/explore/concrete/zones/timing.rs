@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::dbm::TimerSource;
-use super::{Happening, ZoneSearch};
+use super::{Happening, ZoneEdge, ZoneSearch};
+use crate::front::model::Id;
 use crate::system::formula::Term;
 use crate::system::lower::Step;
 
@@ -54,6 +55,15 @@ impl ZoneSearch {
         let mut constraints = Constraints::default();
         // The deadline of each ticking timer, each step with its moment, and each pick with its step and deadline.
         let (mut now, mut deadlines, mut actions, mut picks) = (constraints.moment(), vec![], vec![], vec![]);
+        let root = self.nodes[path.first().map_or(node, |&(first, _)| first)].location;
+        let (initial, start) = self.start(root)?;
+        for timer in start.timers {
+            let TimerSource::Started(duration, _) = timer else { return None };
+            deadlines.push(constraints.moment());
+            constraints
+                .gaps
+                .extend([(now, constraints.moments - 1, duration), (constraints.moments - 1, now, -duration)]);
+        }
         for &(node, edge) in &path {
             let location = &self.locations[self.nodes[node].location];
             let edge = &location.edges[edge];
@@ -63,9 +73,9 @@ impl ZoneSearch {
                 now = later;
             }
             constraints.gaps.extend(deadlines.iter().map(|&deadline| (now, deadline, 0)));
-            match edge.event {
-                Happening::RunsOut(timer) => constraints.gaps.push((deadlines[timer], now, 0)),
-                Happening::Rule(rule) => actions.extend(steps_of(node, rule).into_iter().map(|step| (step, now))),
+            constraints.gaps.extend(edge.bound.map(|(timer, most)| (deadlines[timer], now, -most)));
+            if let Happening::Rule(rule) = edge.event {
+                actions.extend(steps_of(node, rule).into_iter().map(|step| (step, now)));
             }
             let ticking = &self.locations[edge.location?].ticking;
             let deadline = |(origin, &timer): (&TimerSource, &usize)| match *origin {
@@ -94,8 +104,20 @@ impl ZoneSearch {
             actions[action].0.params[pick.param] =
                 Term::int((duration / pick.unit).clamp(pick.values.0, pick.values.1));
         }
-        let first = self.nodes[path.first().map_or(node, |&(first, _)| first)].location;
         let actions = actions.into_iter().map(|(step, moment)| (step, times[moment].into())).collect();
-        Some(TimedRun { initial: self.stepper.initial_values(&self.packed[first]), actions })
+        Some(TimedRun { initial, actions })
+    }
+
+    /// The values of the initial state that leads to a location, and how it does.
+    fn start(&self, location: usize) -> Option<(Vec<Term>, ZoneEdge)> {
+        let (state, start) = self.stepper.initial.iter().find_map(|(_, state)| {
+            let start = self.edge(Happening::Time, None, state[..].into(), &[]).ok()?;
+            (start.next == self.packed[location]).then_some((state, start))
+        })?;
+        let mut values = self.stepper.initial_values(state);
+        for (&timer, &first) in self.untimed.timers.iter().zip(&self.untimed.firsts) {
+            values[timer.index()] = first;
+        }
+        Some((values, start))
     }
 }

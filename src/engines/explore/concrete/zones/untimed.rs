@@ -3,13 +3,14 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::countdowns;
 use crate::engines::explore::Question;
 use crate::engines::explore::concrete::enumerate::narrowed;
 use crate::engines::explore::concrete::ranges::{outcomes, with_outcomes};
 use crate::front::model::Number;
 use crate::front::syntax::limits;
 use crate::system::formula::{Bounds, CellId, Linear, Name, Op, Sort, Substitution, Term};
-use crate::system::lower::{System, Target, Timing, Transition, TransitionId, Way};
+use crate::system::lower::{System, Target, Timing, Transition, TransitionId};
 
 /// Besides being stopped or run out, a timer's cell may say that it has time left, which is so in stored states;
 pub const TICKING: i128 = 1;
@@ -17,13 +18,19 @@ pub const TICKING: i128 = 1;
 pub const PICKED: i128 = 2;
 /// or that the last step started it with the duration by which the cell exceeds this.
 pub const STARTED: i128 = 2;
+/// From this downward, it says that the last step moved a ticking timer here, with its message: the first, and so on.
+pub const MOVED: i128 = -2;
 
 pub struct Untimed {
-    /// Its step to the deadline changes nothing, and tells that time may pass.
+    /// Its step to the deadline only tells that time may pass.
     pub system: System,
     pub question: Question,
     pub timers: Vec<CellId>,
+    /// What their cells start with in the timed system.
+    pub firsts: Vec<Term>,
     pub picks: FxHashMap<(TransitionId, CellId), Pick>,
+    /// For each step that lets a timer run out inside its window: that timer, and the most time that it may have left.
+    pub windows: FxHashMap<TransitionId, (CellId, Term)>,
 }
 
 /// A duration that is a parameter times a `unit`, where nothing else depends on that parameter.
@@ -39,42 +46,59 @@ impl Untimed {
     pub fn new(system: &System, question: &Question) -> Option<Untimed> {
         let deadline = system.transitions.iter().find(|step| matches!(step.timing, Timing::Deadline(_)))?;
         let timers = deadline.writes.iter().map(|&(cell, _)| cell).collect_vec();
-        let widened = |&cell: &CellId| {
-            let (var, (least, longest)) = (system.cells[cell].var, system.cells[cell].var.bounds().finite()?);
-            let wide = Term::var(Name::Cell(cell), Sort::Int, Bounds::between(least, longest + STARTED));
-            (least < 0 && system.cells[cell].initial == Some(Term::int(least))).then_some((var, wide))
-        };
-        let vars: Vec<(Term, Term)> = timers.iter().map(widened).collect::<Option<_>>()?;
-        if !are_plain(system, question, &timers) {
+        let firsts = timers.iter().map(|&timer| system.cells[timer].initial).collect::<Option<_>>()?;
+        let (picks, windows) = Default::default();
+        let mut untimed =
+            Untimed { system: system.clone(), question: question.clone(), timers, firsts, picks, windows };
+        countdowns::convert(&mut untimed.system, &mut untimed.question)?;
+        system.transitions.ids().for_each(|id| _ = untimed.take_window(id));
+        if !are_plain(&untimed.system, &untimed.question, &untimed.timers) {
             return None;
         }
-        let mut untimed =
-            Untimed { system: system.clone(), question: question.clone(), timers, picks: Default::default() };
         for id in system.transitions.ids() {
             untimed.mark_starts(id)?;
         }
-        untimed.substitute(&vars);
+        untimed.make_room()?;
         Some(untimed)
     }
 
-    fn ways(&mut self) -> impl Iterator<Item = &mut Way> {
-        self.question.targets.iter_mut().flat_map(|(target, _)| match target {
-            Target::Any(ways) => &mut ways[..],
-            Target::Deadlock => &mut [],
-        })
+    /// Takes an upper bound on a timer out of the guard of a step that is never due.
+    fn take_window(&mut self, id: TransitionId) -> Option<()> {
+        let step = &self.system.transitions[id];
+        let is_deferred = step.timing == Timing::Deferrable && step.optional && step.params.is_empty();
+        let &[(cell, _)] = &step.writes[..] else { return None };
+        let var = Some(self.system.cells[cell].var).filter(|_| is_deferred && self.timers.contains(&cell))?;
+        let parts = step.guard.conjuncts();
+        let (at, most) = parts.iter().enumerate().find_map(|(at, &part)| Some((at, upper_bound(part, var)?)))?;
+        let is_ticking = (step.guard & var.at_most(Term::int(0))).is_false();
+        if !is_ticking || self.timers.iter().any(|&timer| most.mentions(self.system.cells[timer].var)) {
+            return None;
+        }
+        // What is left of the bound also keeps the cells that it reads in the state.
+        let others = parts.iter().enumerate().filter(|&(other, _)| other != at).map(|(_, &part)| part);
+        self.system.transitions[id].guard = Term::all(others) & Term::int(0).below(var) & Term::int(0).below(most);
+        self.windows.insert(id, (cell, most));
+        Some(())
     }
 
     fn mark_starts(&mut self, id: TransitionId) -> Option<()> {
         let mut step = self.system.transitions[id].clone();
         if step.timing.is_waiting() {
             step.guard = step.guard & Term::bool(matches!(step.timing, Timing::Deadline(_)));
-            step.writes.clear();
+            // The search lets timers run out itself. This tells the packing that one which starts ticking can do so.
+            step.writes.retain(|&(cell, _)| self.system.cells[cell].initial.and_then(Term::as_int) > Some(0));
+            step.writes.iter_mut().for_each(|(_, value)| *value = Term::int(0));
         }
         let mut marks = FxHashMap::default();
         for (cell, value) in
             step.writes.clone().into_iter().filter(|(cell, _)| self.timers.contains(cell)).collect_vec()
         {
             for duration in outcomes(value).into_iter().filter(|duration| duration.cell() != Some(cell)) {
+                if let Some(source) = self.timers.iter().position(|&timer| duration.cell() == Some(timer)) {
+                    let moved = Term::int(0).below(duration).ite(Term::int(MOVED - source as i128), duration);
+                    marks.insert((cell, duration), moved);
+                    continue;
+                }
                 if self.timers.iter().any(|&timer| duration.mentions(self.system.cells[timer].var)) {
                     return None;
                 }
@@ -90,10 +114,13 @@ impl Untimed {
         // Any one value stands for all in the conditions, since they only bound it.
         let picks = step.writes.iter().filter_map(|&(cell, _)| self.picks.get(&(id, cell)));
         let mut least = Substitution::new(picks.map(|pick| (step.params[pick.param].var, Term::int(pick.values.0))));
-        rewrite(&mut step, &mut least);
+        step.rewrite(&mut least);
         self.system.transitions[id] = step;
         if self.picks.keys().any(|key| key.0 == id) {
-            self.ways().filter(|way| way.step == Some(id)).for_each(|way| way.condition = least.apply(way.condition));
+            self.question
+                .ways()
+                .filter(|way| way.step == Some(id))
+                .for_each(|way| way.condition = least.apply(way.condition));
         }
         Some(())
     }
@@ -108,7 +135,7 @@ impl Untimed {
         let bounds = about(step.guard);
         let is_bound = |part: &Term| matches!(part.literal().0.op(), Op::AtMost(_)) && part.literal().0.args() == [var];
         let mut conditions = step.faults.iter().map(|fault| fault.when).collect_vec();
-        conditions.extend(self.ways().filter(|way| way.step == Some(id)).map(|way| way.condition));
+        conditions.extend(self.question.ways().filter(|way| way.step == Some(id)).map(|way| way.condition));
         let is_read_elsewhere = |&(cell, value): &(CellId, Term)| {
             let unpicked = |it: Term| (it == duration && self.timers.contains(&cell)).then(|| Term::int(PICKED));
             with_outcomes(value, &unpicked).mentions(var)
@@ -122,22 +149,46 @@ impl Untimed {
         Some(Pick { param, unit, values })
     }
 
-    fn substitute(&mut self, vars: &[(Term, Term)]) {
-        let mut wider = Substitution::new(vars.iter().copied());
-        self.system.transitions.iter_mut().for_each(|step| rewrite(step, &mut wider));
+    /// Widens the timers' cells for what they say of the last step.
+    fn make_room(&mut self) -> Option<()> {
+        let mut vars = vec![];
+        for &cell in &self.timers {
+            let timer = &mut self.system.cells[cell];
+            let (least, longest) = timer.var.bounds().finite()?;
+            let first = timer.initial?.as_int()?;
+            timer.initial = Some(Term::int(if first > 0 { first + STARTED } else { first }));
+            let bounds = Bounds::between(least.min(MOVED + 1 - self.timers.len() as i128), longest + STARTED);
+            vars.push((timer.var, Term::var(Name::Cell(cell), Sort::Int, bounds)));
+        }
+        let mut wider = Substitution::new(vars);
+        self.system.transitions.iter_mut().for_each(|step| step.rewrite(&mut wider));
         self.system.cells.iter_mut().for_each(|cell| cell.var = wider.apply(cell.var));
-        self.ways().for_each(|way| way.condition = wider.apply(way.condition));
+        self.question.ways().for_each(|way| way.condition = wider.apply(way.condition));
+        Some(())
     }
+}
+
+/// The term that `literal` says `var` does not exceed.
+fn upper_bound(literal: Term, var: Term) -> Option<Term> {
+    let (atom, _) = literal.literal();
+    let (Op::AtMost(limit) | Op::Is(limit), &[sum]) = (atom.op(), atom.args()) else { return None };
+    let excess = sum - Term::number(limit.clone(), Sort::Int);
+    let candidates = [var - excess, var - excess - Term::int(1), var + excess - Term::int(1)];
+    let is_bound = |&most: &Term| !most.mentions(var) && var.at_most(most) == literal;
+    candidates.into_iter().find(is_bound)
 }
 
 fn are_plain(system: &System, question: &Question, timers: &[CellId]) -> bool {
     let is_timer = |term: &Term| term.cell().is_some_and(|cell| timers.contains(&cell));
     let counts_down = |pause: &Transition| {
         let ticked = |&(cell, value): &(CellId, Term)| {
-            let var = system.cells[cell].var;
-            let after =
-                |left: i32| value.replace(pause.params[0].var, Term::int(1)).replace(var, Term::int(left)).as_int();
-            [-1, 0, 2].map(after) == [-1, 0, 1].map(Some)
+            let (var, amount) = (system.cells[cell].var, pause.params[0].var);
+            // The time of a message is zero wherever its place in the channel is empty.
+            let ticks = |left: i32| {
+                let after = value.replace(var, Term::int(left));
+                outcomes(after).contains(&(Term::int(left) - amount))
+            };
+            outcomes(value).into_iter().all(|it| it == var || it == var - amount) && ticks(1) && !ticks(0)
         };
         pause.writes.len() == timers.len() && pause.writes.iter().all(ticked)
     };
@@ -167,10 +218,4 @@ fn are_plain(system: &System, question: &Question, timers: &[CellId]) -> bool {
         && Term::subterms(read.into_iter().chain(choices))
             .into_iter()
             .all(|term| !term.args().iter().any(is_left) || is_status(term))
-}
-
-fn rewrite(step: &mut Transition, substitution: &mut Substitution) {
-    step.guard = substitution.apply(step.guard);
-    step.writes.iter_mut().for_each(|(_, value)| *value = substitution.apply(*value));
-    step.faults.iter_mut().for_each(|fault| fault.when = substitution.apply(fault.when));
 }

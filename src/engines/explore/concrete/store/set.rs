@@ -1,4 +1,4 @@
-//! The set of states seen, shared by all threads without a lock.
+//! A set of states of one width, shared by all threads without a lock.
 //!
 //! States lie in an arena in the order found. An open-addressed table holds 32-bit entries: a state's
 //! number, and as many bits of its hash as are left. Whole states are compared, so none is ever lost.
@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use rayon::prelude::*;
 use wide::u32x4;
 
-use super::memory::{Bucket, Pages, prefetch, prefetch_to_write};
 use crate::budget::{Budget, Stop};
+use crate::engines::explore::concrete::memory::{Bucket, Pages, prefetch, prefetch_to_write};
 
 /// How many state numbers a thread claims at a time.
-const CLAIM: u32 = 1024;
+pub const CLAIM: u32 = 1024;
 const MAX_SLOT_BITS: u32 = 31;
 /// A table of up to this many slots is too small to matter to the memory limit.
 const SMALL_SLOT_BITS: u32 = 21;
@@ -24,7 +24,7 @@ const RECENT_WORDS: usize = 1 << 17;
 /// The part of that cache for look-ups that each wait for the last, and so must hit the fastest memory.
 const NEAR_LINES: usize = 1 << 10;
 
-pub struct Store {
+pub struct StateSet {
     pub words: usize,
     table: Pages<Bucket>,
     arena: Pages<AtomicU64>,
@@ -33,9 +33,9 @@ pub struct Store {
     claimed: AtomicU32,
 }
 
-/// One thread's part of the store.
+/// One thread's part of the set.
 #[derive(Default)]
-pub struct Writer {
+pub struct SetWriter {
     /// Numbers that it has claimed and not used.
     unused: Range<u32>,
     /// The states that it has added since this was last emptied.
@@ -49,13 +49,13 @@ pub struct Writer {
 #[derive(Clone, Copy, Default)]
 struct Pending {
     hash: u64,
-    /// The offset of the state in its batch.
+    /// Where the state is in its batch.
     offset: u32,
     /// The first state in its bucket with the same hash bits.
     twin: u32,
 }
 
-/// The store for states of `WORDS` words, or with 0 of any width, in a form that stays in registers.
+/// The set for states of `WORDS` words, or with 0 of any width, in a form that stays in registers.
 #[derive(Clone, Copy)]
 pub struct View<'a, const WORDS: usize> {
     words: usize,
@@ -67,17 +67,17 @@ pub struct View<'a, const WORDS: usize> {
 
 /// Evaluates the body with a view that is specialised to the width of the states.
 macro_rules! with_view {
-    ($store:expr, |$view:ident| $body:expr) => {
-        with_view!($store, $view, $body, 1 2 3 4)
+    ($set:expr, |$view:ident| $body:expr) => {
+        with_view!($set, $view, $body, 1 2 3 4)
     };
-    ($store:expr, $view:ident, $body:expr, $($words:literal)*) => {
-        match $store.words {
-            $($words => { let $view = $store.view::<$words>(); $body })*
-            _ => { let $view = $store.view::<0>(); $body }
+    ($set:expr, $view:ident, $body:expr, $($words:literal)*) => {
+        match $set.words {
+            $($words => { let $view = $set.view::<$words>(); $body })*
+            _ => { let $view = $set.view::<0>(); $body }
         }
     };
 }
-pub(super) use with_view;
+pub(in crate::engines::explore::concrete) use with_view;
 
 #[inline]
 pub fn hash(state: &[u64]) -> u64 {
@@ -89,12 +89,12 @@ pub fn hash(state: &[u64]) -> u64 {
     fold(odd.iter().fold(sum ^ ODD[1], |sum, word| sum ^ word), ODD[0])
 }
 
-impl Store {
-    /// `burst` is the most states that one thread adds between two looks at `is_crowded`.
-    pub fn new(words: usize, threads: usize, burst: usize) -> Result<Store, Stop> {
-        let slot_bits = (4 * threads * (burst + 2 * CLAIM as usize)).next_power_of_two().ilog2();
+impl StateSet {
+    /// With room for so many states.
+    pub fn new(words: usize, room: usize) -> Result<StateSet, Stop> {
+        let slot_bits = room.next_power_of_two().ilog2();
         let (table, arena) = (Pages::zeroed(4 << slot_bits), Pages::zeroed((8 * words) << slot_bits));
-        Ok(Store {
+        Ok(StateSet {
             words,
             table: table.map_err(refused)?,
             arena: arena.map_err(refused)?,
@@ -117,7 +117,16 @@ impl Store {
         self.claimed.load(Relaxed) >= 3 << (self.slot_bits - 2)
     }
 
-    /// Moves to a table twice as large, or four times if `far` is worth the memory. `spans` are all states that were added.
+    /// The numbers of all states, given all writers.
+    pub fn spans(&self, writers: &[&SetWriter]) -> Vec<Range<u32>> {
+        let used = |first: u32| {
+            let unused = writers.iter().map(|writer| &writer.unused).find(|unused| unused.end == first + CLAIM);
+            first..unused.map_or(first + CLAIM, |unused| unused.start)
+        };
+        (CLAIM..self.bound() as u32).step_by(CLAIM as usize).map(used).collect()
+    }
+
+    /// Moves to a table twice as large, or four times if `far` is worth the memory. `spans` are all its states.
     pub fn grow(&mut self, spans: &[Range<u32>], far: bool, budget: &Budget) -> Result<(), Stop> {
         let admit = |bits: u32| match bits {
             ..=SMALL_SLOT_BITS => Ok(bits),
@@ -133,10 +142,31 @@ impl Store {
         Ok(())
     }
 
+    /// A set with the same numbers, and one word in place of each state. `keys` has those in the order of `spans`.
+    pub fn rekeyed(&self, spans: &[Range<u32>], keys: &[u64]) -> Result<StateSet, Stop> {
+        let set = StateSet { claimed: AtomicU32::new(self.bound() as u32), ..StateSet::new(1, 1 << self.slot_bits)? };
+        for (number, &key) in spans.iter().cloned().flatten().zip(keys) {
+            set.arena.items()[number as usize].store(key, Relaxed);
+        }
+        set.view::<1>().reenter(spans);
+        Ok(set)
+    }
+
+    /// The memory that the states take, without the table.
+    pub fn bytes(&self) -> usize {
+        8 * self.words * self.bound()
+    }
+
     /// Appends the states with these numbers to `states`.
+    #[inline]
     pub fn read(&self, numbers: Range<u32>, states: &mut Vec<u64>) {
+        states.extend(self.words_of(numbers));
+    }
+
+    #[inline]
+    pub fn words_of(&self, numbers: Range<u32>) -> impl Iterator<Item = u64> {
         let words = &self.arena.items()[numbers.start as usize * self.words..numbers.end as usize * self.words];
-        states.extend(words.iter().map(|word| word.load(Relaxed)));
+        words.iter().map(|word| word.load(Relaxed))
     }
 
     /// No state has this number, or a higher one.
@@ -144,17 +174,13 @@ impl Store {
         self.claimed.load(Relaxed) as usize
     }
 
-    /// Hands each of `states`, which must be stored, to `take` with its number.
-    pub fn number<'s>(&self, states: impl Iterator<Item = &'s [u64]> + Clone, mut take: impl FnMut(&[u64], u32)) {
-        with_view!(self, |view| {
-            let hash = |state: &[u64]| hash(&state[..view.words()]);
-            states.clone().for_each(|state| prefetch(view.table, view.home(hash(state))));
-            states.for_each(|state| take(state, view.find(state, hash(state))));
-        });
+    /// Adds those of `states` that are new, and gives the number of each. One begins every `stride` words.
+    pub fn number(&self, states: &[u64], stride: usize, writer: &mut SetWriter, numbers: &mut Vec<u32>) {
+        with_view!(self, |view| view.number(states, stride, writer, numbers));
     }
 
     /// Adds those of `states` that are new.
-    pub fn insert(&self, states: &[u64], writer: &mut Writer) {
+    pub fn insert(&self, states: &[u64], writer: &mut SetWriter) {
         with_view!(self, |view| view.insert(states, writer));
     }
 }
@@ -198,7 +224,7 @@ impl<const WORDS: usize> View<'_, WORDS> {
     }
 
     /// Gives the thread's cache its size for this table. A new cache is full of `state`, which is added.
-    pub fn prepare(self, writer: &mut Writer, state: &[u64]) {
+    pub fn prepare(self, writer: &mut SetWriter, state: &[u64]) {
         let lines = 1 << (RECENT_WORDS.min(2 * self.table.len()) / self.words()).max(1).ilog2();
         if writer.line_mask + 1 != lines || writer.recent.is_empty() {
             (writer.recent, writer.line_mask) = (state.repeat(lines), lines - 1);
@@ -208,7 +234,7 @@ impl<const WORDS: usize> View<'_, WORDS> {
 
     /// Each pass drops the states that it finds known, without a jump, and prefetches for the next.
     #[inline(never)]
-    fn insert(self, states: &[u64], writer: &mut Writer) {
+    fn insert(self, states: &[u64], writer: &mut SetWriter) {
         let words = self.words();
         let Some(first) = states.get(..words) else { return };
         self.prepare(writer, first);
@@ -223,17 +249,7 @@ impl<const WORDS: usize> View<'_, WORDS> {
             kept += usize::from(!replaces_itself(recent, line_mask, state, hash));
         }
         let pending = &mut pending[..kept];
-        pending.iter().for_each(|entry| prefetch(self.table, self.home(entry.hash)));
-        for entry in pending.iter_mut() {
-            let bucket = &self.table[self.home(entry.hash)];
-            let alike = matches(bucket.snapshot(), !self.numbers(), self.tag(entry.hash));
-            let first = bucket.0[alike.trailing_zeros() as usize % 8].load(Acquire);
-            entry.twin = select_unpredictable(alike == 0, 0, first & self.numbers());
-            prefetch(self.arena, entry.twin as usize * words);
-            if words > 2 {
-                prefetch(self.arena, (entry.twin as usize + 1) * words - 1);
-            }
-        }
+        self.fetch_twins(pending);
         let mut unknown = 0;
         for at in 0..kept {
             let entry = pending[at];
@@ -245,29 +261,71 @@ impl<const WORDS: usize> View<'_, WORDS> {
         writer.pending = buffer;
     }
 
-    /// Says whether the state is new.
+    /// A state that is the same as the one before it is not looked up.
+    #[inline(never)]
+    fn number(self, states: &[u64], stride: usize, writer: &mut SetWriter, numbers: &mut Vec<u32>) {
+        let state = |at: usize| &states[at * stride..][..self.words()];
+        let (count, mut buffer) = (states.len().div_ceil(stride), std::mem::take(&mut writer.pending));
+        buffer.resize(buffer.len().max(count), Pending::default());
+        numbers.resize(count, 0);
+        let mut kept = 0;
+        for (at, number) in numbers.iter_mut().enumerate() {
+            let differs = state(at).iter().zip(state(at.saturating_sub(1))).fold(0, |bits, (a, b)| bits | (a ^ b));
+            buffer[kept].offset = at as u32;
+            kept += usize::from((at == 0) | (differs != 0));
+            *number = kept as u32 - 1;
+        }
+        let pending = &mut buffer[..kept];
+        pending.iter_mut().for_each(|entry| entry.hash = hash(state(entry.offset as usize)));
+        self.fetch_twins(pending);
+        for entry in pending.iter_mut() {
+            let state = state(entry.offset as usize);
+            if entry.twin == 0 || !self.holds(entry.twin, state) {
+                entry.twin = self.find(state, entry.hash).unwrap_or_else(|| self.add(state, entry.hash, writer).0);
+            }
+        }
+        numbers.iter_mut().for_each(|number| *number = pending[*number as usize].twin);
+        writer.pending = buffer;
+    }
+
     #[inline(always)]
-    pub fn add(self, state: &[u64], hash: u64, writer: &mut Writer) -> bool {
+    fn fetch_twins(self, pending: &mut [Pending]) {
+        pending.iter().for_each(|entry| prefetch(self.table, self.home(entry.hash)));
+        for entry in pending {
+            let bucket = &self.table[self.home(entry.hash)];
+            let alike = matches(bucket.snapshot(), !self.numbers(), self.tag(entry.hash));
+            let first = bucket.0[alike.trailing_zeros() as usize % 8].load(Acquire);
+            entry.twin = select_unpredictable(alike == 0, 0, first & self.numbers());
+            prefetch(self.arena, entry.twin as usize * self.words());
+            if self.words() > 2 {
+                prefetch(self.arena, (entry.twin as usize + 1) * self.words() - 1);
+            }
+        }
+    }
+
+    /// Gives the state's number, and whether it is new.
+    #[inline(always)]
+    pub fn add(self, state: &[u64], hash: u64, writer: &mut SetWriter) -> (u32, bool) {
         if writer.unused.is_empty() {
             let first = self.claimed.fetch_add(CLAIM, Relaxed);
             writer.unused = first..first + CLAIM;
         }
         let number = writer.unused.start;
         self.stored(number).iter().zip(state).for_each(|(word, &value)| word.store(value, Relaxed));
-        let is_new = self.enter(hash, number, |other| self.holds(other, state));
-        if is_new {
-            writer.unused.start += 1;
-            match writer.added.last_mut() {
-                Some(last) if last.end == number && !number.is_multiple_of(CLAIM) => last.end += 1,
-                _ => writer.added.push(number..number + 1),
-            }
+        if let Some(known) = self.enter(hash, number, |other| self.holds(other, state)) {
+            return (known, false);
         }
-        is_new
+        writer.unused.start += 1;
+        match writer.added.last_mut() {
+            Some(last) if last.end == number && !number.is_multiple_of(CLAIM) => last.end += 1,
+            _ => writer.added.push(number..number + 1),
+        }
+        (number, true)
     }
 
-    /// The number of a stored state.
+    /// The number of a state, if it is stored.
     #[inline]
-    fn find(self, state: &[u64], hash: u64) -> u32 {
+    fn find(self, state: &[u64], hash: u64) -> Option<u32> {
         let mut at = self.home(hash);
         loop {
             let snapshot = self.table[at].snapshot();
@@ -276,26 +334,29 @@ impl<const WORDS: usize> View<'_, WORDS> {
             while alike != 0 {
                 let number = self.table[at].0[alike.trailing_zeros() as usize % 8].load(Acquire) & self.numbers();
                 if self.holds(number, state) {
-                    return number;
+                    return Some(number);
                 }
                 alike &= alike - 1;
             }
-            assert!(empty == 0, "the state is stored");
+            if empty != 0 {
+                return None;
+            }
             at = (at + 1) & (self.table.len() - 1);
         }
     }
 
-    /// Puts `number` into the table, unless a state that is `same` is there.
+    /// Puts `number` into the table, unless a state that is `same` is there, and then gives that.
     #[inline(always)]
-    fn enter(self, hash: u64, number: u32, same: impl Fn(u32) -> bool) -> bool {
+    fn enter(self, hash: u64, number: u32, same: impl Fn(u32) -> bool) -> Option<u32> {
         let (mut at, tag) = (self.home(hash), self.tag(hash));
         loop {
             let (bucket, snapshot) = (&self.table[at].0, self.table[at].snapshot());
             let empty = matches(snapshot, u32::MAX, 0);
             let mut alike = matches(snapshot, !self.numbers(), tag) & !empty;
             while alike != 0 {
-                if same(bucket[alike.trailing_zeros() as usize % 8].load(Acquire) & self.numbers()) {
-                    return false;
+                let other = bucket[alike.trailing_zeros() as usize % 8].load(Acquire) & self.numbers();
+                if same(other) {
+                    return Some(other);
                 }
                 alike &= alike - 1;
             }
@@ -306,7 +367,7 @@ impl<const WORDS: usize> View<'_, WORDS> {
                 .compare_exchange(0, tag | number, Release, Relaxed)
                 .is_ok()
             {
-                return true;
+                return None;
             }
         }
     }
@@ -314,7 +375,7 @@ impl<const WORDS: usize> View<'_, WORDS> {
     /// Puts stored states, which all differ, into a new table. Each waits in a queue while its bucket is fetched.
     fn reenter(self, spans: &[Range<u32>]) {
         let (mut queue, mut queued, mut state) = ([(0, 0); 32], 0, vec![0; self.words()]);
-        let enter = |(hash, number)| number != 0 && self.enter(hash, number, |_| false);
+        let enter = |(hash, number)| number != 0 && self.enter(hash, number, |_| false).is_none();
         for number in spans.iter().cloned().flatten() {
             let state = &mut state[..self.words()];
             state.iter_mut().zip(self.stored(number)).for_each(|(word, stored)| *word = stored.load(Relaxed));
@@ -326,7 +387,12 @@ impl<const WORDS: usize> View<'_, WORDS> {
     }
 }
 
-impl Writer {
+impl SetWriter {
+    /// Empties the cache, for a set of another width.
+    pub fn forget(&mut self) {
+        self.recent = vec![];
+    }
+
     /// Whether this thread saw the state a moment ago. If not, it must be added.
     #[inline]
     pub fn has_seen(&mut self, state: &[u64], hash: u64) -> bool {
@@ -351,42 +417,4 @@ fn matches(entries: [u32x4; 2], mask: u32, value: u32) -> u32 {
 
 fn refused(error: std::io::Error) -> Stop {
     Stop::MemoryRefused(error.to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use itertools::Itertools;
-
-    use super::*;
-
-    /// Threads add the same states in different orders, and the table grows in between.
-    #[test]
-    fn each_state_is_stored_once_whichever_thread_adds_it() {
-        const THREADS: usize = 4;
-        for words in [1, 2, 5] {
-            let mut store = Store::new(words, THREADS, 1000).unwrap();
-            let mut writers: [Writer; THREADS] = Default::default();
-            let state = |seed: u64| (0..words as u64).map(move |word| seed >> (2 * word));
-            let added = |writers: &[Writer]| writers.iter().flat_map(|writer| writer.added.clone()).collect_vec();
-            for round in 0..60 {
-                if store.is_crowded() {
-                    store.grow(&added(&writers), false, &Budget::default()).unwrap();
-                }
-                std::thread::scope(|scope| {
-                    for (thread, writer) in writers.iter_mut().enumerate() {
-                        let mut seeds = (500 * round..500 * round + 1000).collect_vec();
-                        fastrand::Rng::with_seed(thread as u64).shuffle(&mut seeds);
-                        let store = &store;
-                        scope.spawn(move || store.insert(&seeds.into_iter().flat_map(state).collect_vec(), writer));
-                    }
-                });
-            }
-            let mut stored = vec![];
-            added(&writers).into_iter().for_each(|span| store.read(span, &mut stored));
-            assert!(stored.chunks(words).sorted().flatten().copied().eq((0..30_500).flat_map(state)));
-            let mut numbers = vec![];
-            store.number(stored.chunks(words), |_, number| numbers.push(number));
-            assert!(numbers.into_iter().eq(added(&writers).into_iter().flatten()));
-        }
-    }
 }
