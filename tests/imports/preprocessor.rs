@@ -84,3 +84,14 @@ fn what_cannot_be_told_is_said_and_nothing_holds() {
     let endless = run("d.puml", "!function $f($n)\n!return $f($n)\n!endfunction\nA -> B : $f(1)", &["check"]);
     assert!(endless.code == 2 && endless.stderr.contains("64 deep"), "{endless:?}");
 }
+
+#[test]
+fn loops_are_written_out() {
+    let text = "actor U\n!$i = 0\n!while $i < 2\n!$j = $i\n!while $j < 2\nU -> S : try $i $j\n!$j = $j + 1\n!endwhile
+        !$i = $i + 1\n!endwhile\n!if $i == 0\n!while 1\n!endwhile\n!endif\nS -> U : done";
+    assert_eq!(tables(&run("d.puml", text, TESTS)), ["try 0 0 =>, try 0 1 =>, try 1 1 => done"]);
+    for (text, error) in [("!while 1\n!endwhile", "more than 1000 times"), ("!while 1", "has no `!endwhile`")] {
+        let output = run("d.puml", format!("A -> B : a\n{text}"), &["check"]);
+        assert!(output.code == 2 && output.stderr.contains(error), "{output:?}");
+    }
+}

@@ -15,6 +15,7 @@ use crate::front::import::uml::diagram::{Line, MAX_DEPTH};
 use crate::front::import::uml::{MAX_BYTES, PLANTUML};
 
 const MAX_INCLUDES: usize = 1000;
+const MAX_PASSES: usize = 1000;
 
 /// A line that comes from an include or a macro has the number of the line that brought it in.
 #[derive(Default)]
@@ -40,6 +41,7 @@ pub fn preprocess(files: &dyn Files, file: &Path, lines: &[Line], out: &mut Impo
         open: vec![(files.identity(file).unwrap_or(file.to_path_buf()), None)],
         included: vec![],
         expanding: vec![],
+        loops: 0,
         bytes: 0,
         spent: 0,
     };
@@ -65,6 +67,8 @@ struct Preprocessor<'a> {
     included: Vec<Include>,
     /// The definitions whose values are being expanded, in which they stand for themselves.
     expanding: Vec<String>,
+    /// How many `!while` loops are being passed.
+    loops: usize,
     /// Of includes, and of what macros have produced.
     bytes: usize,
     spent: usize,
@@ -111,11 +115,36 @@ impl Preprocessor<'_> {
                     }
                 }
                 _ if !active => {}
+                ("while", _) => {
+                    let body = loop_body(line.number, &mut lines)?;
+                    if let Some(returned) = self.repeat(line.number, rest, &body)? {
+                        return Ok(Some(returned));
+                    }
+                }
                 ("return", _) if !self.macros.calls.is_empty() => return evaluate(rest, self).map(Some),
                 _ => self.directive(&line, &word, rest)?,
             }
         }
         branches.last().map_or(Ok(None), |&(_, line)| Err(Line::new(line, "this `!if` has no `!endif`")))
+    }
+
+    fn repeat(&mut self, line: u32, condition: &str, body: &[Line]) -> Result<Option<MacroValue>, Line> {
+        self.loops += 1;
+        if self.loops > MAX_DEPTH {
+            return Err(Line::new(line, "loops nest more than 64 deep"));
+        }
+        let (mut passes, mut returned) = (0, None);
+        while returned.is_none() && self.test("while", condition)? == IfState::Taken {
+            passes += 1;
+            if passes > MAX_PASSES {
+                return Err(Line::new(line, format!("this loop is passed more than {MAX_PASSES} times")));
+            }
+            self.spend(body.iter().map(|line| line.text.len()).sum())?;
+            returned = self.run(body.to_vec())?;
+            self.line = line;
+        }
+        self.loops -= 1;
+        Ok(returned)
     }
 
     fn statement(&mut self, text: &str) -> Result<(), Line> {
@@ -244,6 +273,21 @@ fn body(line: u32, lines: &mut std::vec::IntoIter<Line>) -> Result<Vec<String>, 
     let body = lines.by_ref().take(length).map(|line| line.text).collect();
     lines.next();
     Ok(body)
+}
+
+/// Takes the lines of a `!while`, and its `!endwhile`.
+fn loop_body(line: u32, lines: &mut std::vec::IntoIter<Line>) -> Result<Vec<Line>, Line> {
+    let (mut body, mut depth) = (vec![], 0);
+    for next in lines {
+        match next.text.strip_prefix('!').map(|directive| keyword(directive.trim_start()).0).as_deref() {
+            Some("endwhile") if depth == 0 => return Ok(body),
+            Some("endwhile") => depth -= 1,
+            Some("while") => depth += 1,
+            _ => {}
+        }
+        body.push(next);
+    }
+    Err(Line::new(line, "this `!while` has no `!endwhile`"))
 }
 
 /// The truth of the formula of an `!ifdef`: names with `!`, `&&`, `||` and parentheses.
