@@ -28,6 +28,30 @@ fn an_abort_ends_the_paths_that_a_failure_start_point_lets_run() {
 }
 
 #[test]
+fn no_step_comes_between_a_failure_and_its_abort() {
+    let failure = "failure_point p [true] do fail { post failed := true }";
+    let model = |fails: &str, root: &str, top: &str| {
+        format!(
+            "var failed: bool = false  var late: bool = false
+            invariant nothing_after: !late
+            {root} map M {{
+              {} s -> and_fork f -> {fails} -> end e
+              f -> do work {{ post late := failed }} -> end w
+              abort_start h [failed] -> do mend {{}} -> end mended
+            }} {top}",
+            if root.is_empty() { "start" } else { "manual_start" }
+        )
+    };
+    let below = format!("map P {{ start a -> {failure} -> end b }}");
+    let plugged = format!("{below} map Top {{ start t -> stub m = M -> end u }}");
+    for text in [model(failure, "", ""), model("stub sub = P", "", &below), model("stub sub = P", "root", &plugged)] {
+        assert!(finds(&text, &[]).unreached.is_empty());
+        finds(&text.replace("abort_start", "failure_start"), &["invariant nothing_after"]);
+        assert!(!common::run_on(&text, &["lint"]).stdout.contains("completeness"), "{text}");
+    }
+}
+
+#[test]
 fn no_state_shows_half_an_abort() {
     let text = "var go: bool = false
         invariant together: at(M.a) == at(M.b)

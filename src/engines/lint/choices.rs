@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Check, Linter, for_some_choice, in_state};
 use crate::budget::Stop;
 use crate::front::model::{ActionRole, Guard, Node, NodeKind, Span};
-use crate::system::control::{InstanceId, Move, Origin, PlaceId, Via};
+use crate::system::control::{InstanceId, Move, Need, Origin, PlaceId, Via};
 use crate::system::formula::Term;
 use crate::system::lower::{Project, Role, Transition};
 
@@ -52,7 +52,15 @@ pub fn check(linter: &mut Linter) -> Result<(), Stop> {
             let applies =
                 Term::any(transitions.iter().map(|transition| given_state(linter, transition, transition.enabled())));
             let message = || format!("at {}, no alternative applies", node.title());
-            linter.suspect(Check::Completeness, vec![node.span], in_state(cells.marked(place) & !applies), message)?;
+            // To wait for an abort, or at a protected component, is no lack of an alternative.
+            let needs = transitions.iter().flat_map(|transition| &control.moves[transition.source].needs);
+            let awaited = needs.filter(|need| matches!(need, Need::Empty(_))).cloned().collect_vec();
+            linter.suspect(
+                Check::Completeness,
+                vec![node.span],
+                in_state(cells.allow(place, &awaited) & !applies),
+                message,
+            )?;
         }
     }
     Ok(())

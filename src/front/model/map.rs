@@ -30,6 +30,8 @@ pub struct Aborts {
     pub steps: Vec<NodeId>,
     /// Generated nodes whose tokens are no paths, and outlast that.
     pub spared: Vec<NodeId>,
+    /// Generated nodes at which a failure is on its way to its handlers. Meanwhile no path moves that an abort may end.
+    pub relays: Vec<NodeId>,
     /// Resets what the stubs and timers of an aborted instance remember.
     pub forget: Option<Call>,
 }

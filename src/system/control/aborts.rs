@@ -70,6 +70,17 @@ pub fn complete(graph: &Graph, control: &mut Control, marked: &[PlaceId]) {
             step.needs.push(Need::Empty(awaited));
         }
     }
+    put_failures_first(graph, control, marked);
+}
+
+/// Keeps the paths that an abort may end from moving between a failure and that abort. A failure never waits for them.
+fn put_failures_first(graph: &Graph, control: &mut Control, marked: &[PlaceId]) {
+    let Control { places, moves, aborted_by, .. } = control;
+    let is_relay = |id: &PlaceId| graph.map(places[*id].instance).aborts.relays.contains(&places[*id].node);
+    let relays = marked.iter().copied().filter(is_relay).collect_vec();
+    for step in moves.iter_mut().filter(|step| aborted_by.contains_key(&step.from) && !relays.contains(&step.from)) {
+        step.needs.push(Need::Empty(relays.clone()));
+    }
 }
 
 /// What stops the timer at which the token waits.

@@ -6,6 +6,7 @@
 
 use indexmap::IndexSet;
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::TypeChecker;
 use super::build::{self, MapDraft, int, not, truth};
@@ -49,8 +50,10 @@ impl<'a> TypeChecker<'a> {
         let maps = self.outlines.ids().zip(&self.project.maps);
         let fails = |node: &ast::Node| matches!(node.kind, Written::Failure(..));
         let failing = maps.clone().filter(|(_, map)| map.nodes.iter().any(fails)).map(|(id, _)| id).collect_vec();
+        let first_added: Table<MapId, usize> = self.model.maps.iter().map(|map| map.nodes.len()).collect();
         let handlers: Table<MapId, _> = maps.clone().map(|(id, map)| self.handler(id, map)).collect();
-        if handlers.iter().any(Option::is_some) {
+        let has_aborts = self.model.maps.iter().any(|map| !map.aborts.steps.is_empty());
+        if has_aborts {
             self.outlines.ids().for_each(|map| self.forget_on_abort(map));
         }
         let mut listeners = vec![];
@@ -60,11 +63,12 @@ impl<'a> TypeChecker<'a> {
             }
         }
         let ascent = self.ascent(&mut listeners, &failing, &handlers);
-        let mut raising = vec![];
+        let (mut raising, mut own_steps) = (vec![], FxHashSet::default());
         for id in failing {
             let written = &self.project.maps[id.index()];
             let others = listeners.iter().filter(|listener| listener.map != id).collect_vec();
             let raise = (!others.is_empty()).then(|| self.raise(id, &others, written.name.span)).flatten();
+            let wait = raise.as_ref().filter(|_| has_aborts).map(|raise| self.until_heard(raise));
             let onward = self.model.maps[id].edges.entries().map(|(id, edge)| (edge.from, id)).into_group_map();
             for (position, node) in written.nodes.iter().enumerate() {
                 let Written::Failure(condition, call) = &node.kind else { continue };
@@ -74,6 +78,7 @@ impl<'a> TypeChecker<'a> {
                 let (fork, mut draft) = (NodeId::new(position), self.draft(id, &node.name));
                 onward.get(&fork).into_iter().flatten().for_each(|edge| draft.map.edges[*edge].guard = Guard::Else);
                 let mut path = call.into_iter().map(|call| draft.step(call)).collect_vec();
+                own_steps.extend(path.iter().map(|&step| (id, step)));
                 let way_up = ascent.as_ref().and_then(|ascent| Some((ascent.begin.clone(), ascent.exits[id]?)));
                 if let Some((begin, exit)) = way_up.clone() {
                     let (begin, both) = (draft.step(begin), draft.node(NodeKind::AndFork));
@@ -87,10 +92,19 @@ impl<'a> TypeChecker<'a> {
                         raising.push(at(id, step, Instances::All, node.name.span));
                     }
                 }
+                if let Some(wait) = wait.clone() {
+                    path.push(draft.step(wait));
+                }
                 path.push(handlers[id].unwrap_or_else(|| draft.node(NodeKind::End { condition: None })));
                 draft.branch(fork, condition.map_or(Guard::Always, Guard::When), path[0]);
                 draft.path(&path);
             }
+        }
+        for id in self.outlines.ids() {
+            let Map { nodes, aborts, .. } = &mut self.model.maps[id];
+            let added = nodes.ids().skip(first_added[id]);
+            aborts.relays =
+                added.filter(|&it| !aborts.spared.contains(&it) && !own_steps.contains(&(id, it))).collect();
         }
         // A failure that has come up waits until it is raised, so that `raise` sees who has caught just this one.
         if let Some(Ascent { begin, catch, .. }) = ascent {
@@ -244,6 +258,12 @@ impl<'a> TypeChecker<'a> {
             }
         }
         Some(self.generate_call("raise a failure".into(), preconditions, effects, span))
+    }
+
+    /// Keeps a token on the failure's way for as long as only flags tell of it.
+    fn until_heard(&mut self, raise: &Call) -> Call {
+        let Protocol { preconditions, span, .. } = self.model.protocols[raise.protocol].clone();
+        self.generate_call("the failure is heard".into(), preconditions, vec![], span)
     }
 
     /// Each flag of a listener, and when a failure sets it. Unless an instance has caught the failure, those that
