@@ -296,7 +296,7 @@ const CALL: &str = "
 
 #[test]
 fn a_table_follows_each_order_that_the_model_allows() {
-    let csv = common::run_on(CALL, &["tests", "--format", "csv"]).stdout;
+    let csv = common::run_on(CALL, &["tests", "--cover", "protocols", "--format", "csv"]).stdout;
     let rows = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect_vec();
     // Either answer may be the aimed one.
     let answer = Regex::new("Core sends [^→\n]*[^→\n ]").unwrap();
@@ -312,7 +312,7 @@ fn a_table_follows_each_order_that_the_model_allows() {
 
 #[test]
 fn the_matrix_shows_untested_requirements() {
-    let matrix = common::run_on(CALL, &["tests", "--format", "matrix"]).stdout;
+    let matrix = common::run_on(CALL, &["tests", "--cover", "protocols", "--format", "matrix"]).stdout;
     assert_eq!(matrix.lines().skip(1).collect_vec(), ["R1,ask,1,x", "R2,grant,1,x", "R3,never,0,"]);
 }
 
@@ -334,7 +334,9 @@ fn a_chart_pairs_each_arrival_with_its_sending() {
 fn the_output_path_picks_format_and_layout() {
     let folder = common::Sandbox::new();
     folder.write("call.ucm", CALL);
-    let write = |args: &[&str]| assert_eq!(folder.run(&[&["tests", "call.ucm"], args].concat()).code, 0);
+    let write = |args: &[&str]| {
+        assert_eq!(folder.run(&[&["tests", "call.ucm", "--cover", "protocols"], args].concat()).code, 0)
+    };
     write(&["-o", "x.feature"]);
     assert!(folder.read("x.feature").starts_with("Feature: call"));
     write(&["--format", "plantuml", "-o", "charts/"]);

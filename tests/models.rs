@@ -116,16 +116,16 @@ fn generated_sipp_scenarios_tell_a_correct_kamailio_from_faulty_ones() {
     }
 }
 
-/// Saves each `ucm` block as `file`, applies each `diff` block to it, and runs each `console` block.
+/// Saves each `ucm` block as `file`, applies each `diff` block to it or to the adapter, and runs each `console` block.
 fn follow(page: &str, sandbox: &Sandbox, file: &str) {
     let text = fs::read_to_string(repository(page)).unwrap();
-    let mut commands = 0;
+    let (mut commands, mut edited) = (0, file);
     for (kind, block) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
         let without =
             |mark: char| block.lines().filter(|line| !line.starts_with(mark)).map(|line| &line[1..]).join("\n");
         match kind {
             "ucm" => _ = sandbox.write(file, block),
-            "diff" => _ = sandbox.write(file, sandbox.read(file).replace(&without('+'), &without('-'))),
+            "diff" => _ = sandbox.write(edited, sandbox.read(edited).replace(&without('+'), &without('-'))),
             "console" => {
                 let (command, shown) = block.strip_prefix("$ ucmtrace ").unwrap().split_once('\n').unwrap();
                 let output = sandbox.run(&command.split(' ').collect_vec()).stdout;
@@ -135,6 +135,9 @@ fn follow(page: &str, sandbox: &Sandbox, file: &str) {
                     "{page}: `{command}` prints\n{output}"
                 );
                 commands += 1;
+                if command.starts_with("init --adapter") {
+                    edited = "adapter.py";
+                }
             }
             _ => {}
         }

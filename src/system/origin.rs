@@ -1,9 +1,9 @@
 //! What a transition is in the model's terms: its move, its protocol, its messages and the time that it takes.
 
 use super::control::Move;
-use super::formula::Term;
+use super::formula::{Term, Valuation};
 use super::lower::{Project, Scope, TransitionId};
-use crate::front::model::{Message, ProtocolId};
+use crate::front::model::{Arm, Message, ProtocolId};
 
 /// The user's protocol that applies in a transition.
 pub fn protocol_of(project: &Project, id: TransitionId) -> Option<ProtocolId> {
@@ -37,4 +37,17 @@ pub fn tick(project: &Project, id: TransitionId) -> Option<Term> {
         let amount = project.model.protocols[call.protocol].pace.elapsed()?;
         Some(project.evaluate(amount, Scope::Step(id, at)).leaves[0])
     })
+}
+
+/// The condition that a transition takes an arm of its protocol.
+pub fn takes_arm(project: &Project, arm: &Arm, id: TransitionId) -> Term {
+    Term::any(arm.conditions.iter().map(|condition| project.taken(Some(condition), id, 0)))
+}
+
+/// The requirements of the transition's protocol, and of the arms that it is sure to take with these values.
+pub fn requirements_of<'p>(project: &'p Project, id: TransitionId, before: Valuation) -> Vec<&'p String> {
+    let Some(protocol) = protocol_of(project, id).map(|it| &project.model.protocols[it]) else { return vec![] };
+    let arms = protocol.arms.iter().filter(|arm| !arm.requirements.is_empty());
+    let arms = arms.filter(|arm| before.value(takes_arm(project, arm, id)).is_true());
+    protocol.requirements.iter().chain(arms.flat_map(|arm| &arm.requirements)).collect()
 }

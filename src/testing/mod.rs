@@ -3,6 +3,7 @@
 mod causality;
 pub mod coverage;
 pub mod ioco;
+mod mutation;
 pub mod run;
 pub mod scenario;
 pub mod suite;

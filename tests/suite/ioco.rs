@@ -42,7 +42,7 @@ fn a_tester_follows_inputs_time_and_outputs() {
     assert!(!due.allows_silence());
     assert_eq!(outputs(&due), ["Echo[[7]]"]);
 
-    let after = |number| tester.observe(&due.outputs, |signal| carries(signal, &value(number)), Term::bool(true));
+    let after = |number| tester.observe(&due.outputs, None, |signal| carries(signal, &value(number)), Term::bool(true));
     let (wrong, right) = (after(6), after(7));
     assert!(wrong.is_empty());
     let over = tester.elapse(&right, Some(0), &[]).unwrap();

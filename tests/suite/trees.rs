@@ -144,7 +144,7 @@ fn faulty_systems_fail() {
         (TIMED, "S -> User: Busy", ""),
     ];
     for (text, right, wrong) in faults {
-        let suite = checked(&project(text), &Options::default());
+        let suite = checked(&project(text), &covering(&suite::Criterion::DEFAULT));
         let of = |text: &str| verdicts(&project(text), &suite, &suite.tests[0]).into_iter().collect_vec();
         assert_eq!((of(text), of(&text.replace(right, wrong))), (vec![Verdict::Pass], vec![Verdict::Fail]), "{wrong}");
     }
@@ -156,7 +156,9 @@ fn no_behaviour_of_a_model_fails_its_tests() {
     let play = |seed| {
         let text = random::dialogue(seed);
         let project = project(&text);
-        let suite = suite::generate(&project, &Options::default(), &Budget::default()).unwrap();
+        // Probes take much longer, both to find and to play.
+        let options = if seed % 8 == 1 { Options::default() } else { covering(&suite::Criterion::DEFAULT) };
+        let suite = suite::generate(&project, &options, &Budget::default()).unwrap();
         for test in &suite.tests {
             let verdicts = verdicts(&project, &suite, test);
             // An input that the trace sends at the very moment of a timeout may always come too late.

@@ -74,3 +74,34 @@ pub const HORIZON: usize = 400;
 pub const SHORT_RUN: usize = 40;
 /// The squared lengths of all longer runs that are solved whole on the off chance, since the cost is quadratic.
 pub const ALLOWANCE: usize = 300_000;
+
+// Picking varied values.
+
+/// A type with no more values than this has them picked evenly.
+pub const FEW_VALUES: i128 = 16;
+/// How often values are drawn anew for the part of a condition that they fail, before it is solved for them.
+pub const DRAWS: usize = 12;
+/// How often they are picked by the condition's own limits, before the solver is asked.
+pub const PICKS: usize = 3;
+/// Solving takes about as long as so many steps.
+pub const STEPS_PER_SOLUTION: u64 = 10;
+
+// Walks.
+
+/// In milliseconds: how near to a deadline a stimulus comes. That is beyond the tolerances of a real clock.
+pub const CLOSE: i128 = 300;
+/// Each walk draws one of these for each step, since always mixing all steps seldom repeats one (swarm testing),
+pub const APPETITES: [f64; 5] = [0.03, 0.3, 1.0, 1.0, 5.0];
+/// and one of these for the share of waits.
+pub const WAIT_SHARES: [f64; 4] = [0.05, 0.1, 0.25, 0.5];
+/// How much rarer a step is that the system may take or not. A test that has one may never pass.
+pub const WHIM: f64 = 0.2;
+/// After so many reactions in a row, the system is taken to be busy for ever.
+pub const MAX_REACTIONS: usize = 40;
+/// The exchanges of one walk in search of a goal. Longer ones are reached from the runs that were kept.
+pub const WANDER_LENGTH: usize = 8;
+/// The runs that are kept to start from, and the steps of each.
+pub const MAX_TRAILHEADS: usize = 5000;
+pub const LONGEST_TRAILHEAD: usize = 100;
+/// A step costs about a microsecond for so many parts of its terms, or cells of its state.
+pub const PARTS_PER_EFFORT: usize = 40;

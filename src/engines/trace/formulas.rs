@@ -50,6 +50,12 @@ impl<'a> Formulas<'a> {
         Formulas { project, budget, printer, pinned, loose, conditions, written, touched, work: 0 }
     }
 
+    /// Leaves only the run's own state.
+    pub fn pin_all(&mut self) {
+        self.pinned.insert_range(..);
+        self.loose = Term::bool(true);
+    }
+
     /// Takes a step of the run, whose cells before it are given.
     pub fn advance(&mut self, id: TransitionId, cells: &[Term]) {
         let (transition, vars) = (&self.project.system.transitions[id], &self.project.cells.vars);

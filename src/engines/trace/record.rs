@@ -12,6 +12,8 @@ use crate::system::control::{Holds, Passage, Via};
 pub enum Detail {
     #[default]
     Full,
+    /// Each formula is the run's own state: for a run whose steps are meant with their very values.
+    Concrete,
     /// No formulas.
     States,
     /// What a story needs: the steps have their changes, and only the last has a state, tokens and a formula.

@@ -54,11 +54,14 @@ impl<'a> Replay<'a> {
         let is_vast = steps.len().saturating_mul(self.cells.len()) > MOST_VALUES;
         let mut recorder = Recorder::new(&self.checker, &self.state, if is_vast { Detail::Story } else { detail });
         let mut formulas = (detail != Detail::States).then(|| Formulas::new(self.project, budget));
-        let formula_for_each = detail == Detail::Full && steps.len() <= MOST_FORMULAS;
+        let formula_for_each = matches!(detail, Detail::Full | Detail::Concrete) && steps.len() <= MOST_FORMULAS;
         for (at, step) in steps.iter().enumerate() {
             let before = self.state.clone();
             if let Some(formulas) = &mut formulas {
-                formulas.advance(step.transition, &self.cells);
+                match detail {
+                    Detail::Concrete => formulas.pin_all(),
+                    _ => formulas.advance(step.transition, &self.cells),
+                }
             }
             let event = self.advance(step)?;
             let recorded = recorder.push(&self.checker, &before, &event, &self.state);

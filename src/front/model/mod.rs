@@ -36,6 +36,7 @@ pub use names::Names;
 pub use omission::Omission;
 pub use phrase::Phrase;
 pub use protocol::{AgentRef, Arm, Countdown, Delivery, Effect, End, Message, Pace, Protocol};
+pub use show::as_extreme;
 pub use source::{Diagnostic, Location, Severity, SourceFile, Sources, Span};
 pub use types::{Alphabet, Enumeration, Record, RecordForm, Type};
 pub use value::{Number, Value};

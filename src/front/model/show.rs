@@ -99,7 +99,7 @@ impl Model {
 }
 
 /// Recognizes what `min` and `max` expand to, and gives the name and the second operand.
-fn as_extreme<'e>(first: &Expr, body: &'e Expr) -> Option<(&'static str, &'e Expr)> {
+pub fn as_extreme<'e>(first: &Expr, body: &'e Expr) -> Option<(&'static str, &'e Expr)> {
     let ExprKind::Let(_, second, choice) = &*body.kind else { return None };
     let ExprKind::If(test, ..) = &*choice.kind else { return None };
     // Written text would have a span of its own.

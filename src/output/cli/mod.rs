@@ -74,7 +74,7 @@ enum Subcommand {
     Merge(Limited<merge::Args>),
     /// Serve an editor, as a language server on standard input and output
     Lsp(lsp::Args),
-    /// Write a first model
+    /// Write a first model, or the skeleton of an adapter
     Init(init::Args),
     /// Print shell completions
     Completions(completions::Args),

@@ -94,7 +94,7 @@ impl SearchArgs {
     }
 }
 
-fn parse_define(text: &str) -> Result<(String, String), &'static str> {
+pub(super) fn parse_define(text: &str) -> Result<(String, String), &'static str> {
     let parts = text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
     parts.filter(|(name, value)| !name.is_empty() && !value.is_empty()).ok_or("write it as NAME=VALUE")
 }

@@ -20,6 +20,9 @@ use crate::testing::run::{self, Adapter, OnlineOptions, RunResults, TestResult, 
 use crate::testing::suite::{self, Suite};
 use crate::testing::uml;
 
+/// The most items that the summary names as not run.
+const MAX_NAMED: usize = 20;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -85,10 +88,7 @@ pub fn run(args: Args) -> Result<Outcome> {
             _ => Sides::new(&project.model, &options.sut)?,
         };
         let interface = Interface::new(&project, &sides);
-        ensure!(
-            !interface.lanes().is_empty(),
-            "no message passes between the tester and the system; declare an `actor`, or give --sut"
-        );
+        require_messages(&interface)?;
         let suite = match stored {
             None if !args.online => Some(uml::tests(&project, false, &options, budget)?.suite),
             stored => stored,
@@ -126,6 +126,12 @@ pub fn run(args: Args) -> Result<Outcome> {
             bail!("{}", first.and_then(|test| test.reason.as_deref()).unwrap_or_default())
         }
     }
+}
+
+pub fn require_messages(interface: &Interface) -> Result<()> {
+    let problem = "no message passes between the tester and the system; declare an `actor`, or give --sut";
+    ensure!(!interface.lanes().is_empty(), problem);
+    Ok(())
 }
 
 fn extension(path: &Path) -> &str {
@@ -173,7 +179,11 @@ fn summary(results: &RunResults) -> String {
     let counts = results.tests.iter().map(|test| test.verdict).sorted().dedup_with_count();
     let counts = counts.map(|(count, verdict)| format!("{count} {verdict}")).join(", ");
     let (covered, missed) = (results.coverage.covered.len(), &results.coverage.missed);
-    let not_run = if missed.is_empty() { String::new() } else { format!("not run: {}\n", missed.join("; ")) };
+    let not_run = match missed.len() {
+        0 => String::new(),
+        1..=MAX_NAMED => format!("not run: {}\n", missed.join("; ")),
+        all => format!("not run: {}; and {} more\n", missed[..MAX_NAMED].join("; "), all - MAX_NAMED),
+    };
     format!(
         "{not_run}{}: {counts}; {covered} of {} items ran, in {} steps\n",
         results.verdict,

@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::formats::FormatArgs;
 use super::options::{ModelArgs, SearchArgs};
@@ -15,7 +16,7 @@ use super::replay::read_suite;
 use super::{Outcome, output};
 use crate::engines::explore;
 use crate::engines::trace;
-use crate::testing::suite::{self, Criterion, Data, Shard, Suite, Test, plain};
+use crate::testing::suite::{self, Criterion, Data, Mutants, Shard, Suite, Test, plain};
 use crate::testing::uml;
 
 #[derive(clap::Args)]
@@ -44,7 +45,8 @@ pub struct Args {
 /// What a suite is to cover, and with which values.
 #[derive(clap::Args)]
 pub struct SuiteArgs {
-    /// The criteria, with commas between them [default: protocols,branches,requirements,goals,guides]
+    /// The criteria, with commas between them [default: protocols,branches,requirements,goals,guides; and, with a
+    /// tester and within a bounded effort, values,boundaries,refusals,deadlines,mutants]
     #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',', ignore_case = true)]
     cover: Vec<Criterion>,
     /// How values are picked among those that a test allows
@@ -135,17 +137,31 @@ pub fn show(suite: &Suite, formats: &FormatArgs, json: bool) -> Result<Outcome> 
     if formats.wanted() {
         formats.write(suite)?;
     }
+    let mutants = suite.mutants.iter().flat_map(|mutants| &mutants.told_apart).collect();
     match (formats.prints(), json) {
         (true, _) => output::note(summary(suite).trim_end()),
         (false, true) => output::print_json(suite)?,
         (false, false) if formats.wanted() => output::print(summary(suite))?,
-        (false, false) => output::print(suite.tests.iter().map(tell).chain([summary(suite)]).join("\n"))?,
+        (false, false) => {
+            output::print(suite.tests.iter().map(|test| tell(test, &mutants)).chain([summary(suite)]).join("\n"))?
+        }
     }
     Ok(if suite.coverage.undecided.is_empty() { Outcome::Holds } else { Outcome::Inconclusive })
 }
 
-fn tell(test: &Test) -> String {
-    let mut lines = vec![test.name.clone(), format!("  covers: {}", test.covers.join("; "))];
+fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", trace::grouped(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// Of the `mutants` that a test tells apart, only the first is named.
+fn tell(test: &Test, mutants: &FxHashSet<&String>) -> String {
+    let (told_apart, mut covers): (Vec<String>, Vec<_>) =
+        test.covers.iter().cloned().partition(|it| mutants.contains(it));
+    covers.extend(told_apart.first().cloned());
+    if told_apart.len() > 1 {
+        covers.push(count(told_apart.len() - 1, "more mutant"));
+    }
+    let mut lines = vec![test.name.clone(), format!("  covers: {}", covers.join("; "))];
     let setup = test.setup.iter().map(|(name, value)| format!("{name} = {}", plain(value))).join(", ");
     if !setup.is_empty() && test.table.is_none() {
         lines.push(format!("  set-up: {setup}"));
@@ -169,6 +185,7 @@ fn tell(test: &Test) -> String {
         lines.push(trace::tell(step, &format!("{:>5}.", at + 1), timed).trim_end().to_owned());
         lines.extend(constraints(Some(at)));
     }
+    lines.extend(test.rest.map(|millis| format!("       then nothing for {}", trace::duration(millis))));
     lines.join("\n") + "\n"
 }
 
@@ -208,9 +225,32 @@ fn summary(suite: &Suite) -> String {
         let (kept, broken, added) = (changes.kept.len(), changes.broken.len(), changes.added.len());
         text += &format!("{kept} kept, {broken} broken, {added} added\n");
     }
-    let count = |number: usize, noun: &str| {
-        format!("{} {noun}{}", trace::grouped(number as u64), if number == 1 { "" } else { "s" })
-    };
+    if !suite.left_out.is_empty() {
+        let _ = writeln!(
+            text,
+            "note: the default effort did not reach {}; --json lists them",
+            count(suite.left_out.len(), "further item")
+        );
+    }
+    if let Some(mutants) = &suite.mutants {
+        let Mutants { told_apart, equivalent, undecided } = mutants;
+        let (told_apart, equivalent, undecided) = (told_apart.len(), equivalent.len(), undecided.len());
+        let all = count(told_apart + equivalent + undecided, "mutant");
+        let _ = writeln!(
+            text,
+            "mutation score {}%: of {all}, {told_apart} told apart, {equivalent} proved equivalent, {undecided} undecided",
+            mutants.score()
+        );
+    }
+    if !suite.messages.is_empty() {
+        let nodes = suite.tests.iter().flat_map(|test| suite::aimed_nodes(&test.tree));
+        let stimuli = nodes.filter(|node| matches!(node, suite::Node::Send(_))).count();
+        let waits = match suite.tests.iter().map(Test::millis).fold(0, u64::saturating_add) {
+            0 => "no wait for a timer".into(),
+            millis => format!("{} of waiting on a real clock", trace::duration(millis)),
+        };
+        let _ = writeln!(text, "running it takes {} and {waits}", count(stimuli, "input"));
+    }
     let (covered, unreachable, undecided) =
         (coverage.covered.len(), coverage.unreachable.len(), coverage.undecided.len());
     let steps = suite.tests.iter().map(|test| test.trace.steps.len()).sum();

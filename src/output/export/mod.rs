@@ -1,5 +1,7 @@
-//! A suite in other people's formats. Everything here reads the plain [`Suite`] alone, and gives the same bytes each time.
+//! A suite in other people's formats. Each reads the plain [`Suite`] alone, and gives the same bytes each time.
+//! Beside them are the page of a run's results, and the skeleton of an adapter.
 
+mod adapter;
 mod chart;
 mod diagram;
 mod gherkin;
@@ -14,6 +16,7 @@ mod text;
 mod ttcn3;
 mod walk;
 
+pub use adapter::adapter_skeleton;
 pub use results::results_page;
 pub(crate) use sheets::Spreadsheet;
 pub use template::render_template;

@@ -1,5 +1,6 @@
 //! When time may pass, and the longest tick that divides every duration.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use dashu_base::Gcd;
@@ -21,6 +22,8 @@ pub struct Clock {
     pub never_freezes: OnceLock<bool>,
     /// The steps in which time passes, with the guards that they would have if no step were ever due.
     unhindered: Vec<(TransitionId, Term)>,
+    /// The pause, with the guard that it would have if it could be shorter than a tick.
+    free_pause: (TransitionId, Term),
 }
 
 impl Project {
@@ -55,11 +58,25 @@ impl Project {
         step.faults.retain(|_| durations_can_fault);
         step.faults.iter_mut().for_each(|fault| fault.when = fault.when & quiet);
         let step = &mut self.system.transitions[pause];
+        let free_pause = (pause, step.guard & quiet & deferred);
         (step.timing, step.guard) = (Timing::Pause { tick }, step.guard & can_pause & quiet & deferred);
         // Wherever a pause would fault, so does the step to the deadline.
         step.faults.clear();
         let tick = (!deferred.is_false()).then_some(tick);
-        Some(Clock { has_time_left, tick, never_freezes: OnceLock::new(), unhindered })
+        Some(Clock { has_time_left, tick, never_freezes: OnceLock::new(), unhindered, free_pause })
+    }
+}
+
+impl Project {
+    /// The system, with pauses even where no timer is longer than a tick. They lead to no new state, but tests need them.
+    pub fn pausing_freely(&self) -> Cow<'_, System> {
+        let mut system = Cow::Borrowed(&self.system);
+        if let Some(&Clock { free_pause: (pause, guard), .. }) = self.clock.as_ref()
+            && system.transitions[pause].guard != guard
+        {
+            system.to_mut().transitions[pause].guard = guard;
+        }
+        system
     }
 }
 

@@ -124,7 +124,7 @@ pub enum Target {
     Deadlock,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Way {
     /// About a reachable state and, with a `step`, some values of that transition's parameters.
     pub condition: Term,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::cells::Cells;
 use super::evaluate::Evaluator;
-use super::{Fault, FaultKind, Param, Timing, Transition, TransitionId};
+use super::{Fault, FaultKind, Param, Project, Timing, Transition, TransitionId};
 use crate::front::model::{Call, Id, Model, ProtocolId, Table};
 use crate::system::control::{Control, InstanceId, Move, MoveId};
 use crate::system::formula::{CellId, Term};
@@ -33,6 +33,15 @@ struct Lowering<'p> {
 pub fn transitions(model: &Model, control: &Control, cells: &Cells) -> Table<TransitionId, Transition> {
     let mut lowering = Lowering { model, control, cells, actions: FxHashMap::default() };
     control.moves.entries().map(|(id, step)| lowering.transition(id, step)).collect()
+}
+
+impl Project {
+    /// The transition as the model now has it, after a change to its protocol. Other steps' claims on it are left out.
+    pub fn lower_anew(&self, id: TransitionId) -> Transition {
+        let (Project { model, control, cells, .. }, old) = (self, &self.system.transitions[id]);
+        let mut lowering = Lowering { model, control, cells, actions: FxHashMap::default() };
+        lowering.transition(old.source, &control.moves[old.source])
+    }
 }
 
 impl Lowering<'_> {

@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::{Item, plain};
 use crate::front::model::{Arm, ProtocolId, Table};
-use crate::system::formula::{Term, Valuation};
+use crate::system::formula::Valuation;
 use crate::system::lower::{Project, Run, TransitionId, Way};
-use crate::system::origin::protocol_of;
+use crate::system::origin::{requirements_of, takes_arm};
 
 /// One for each arm, given the `steps` in which each protocol applies.
 pub fn items(project: &Project, steps: &Table<ProtocolId, Vec<TransitionId>>) -> Vec<Item> {
@@ -33,22 +33,13 @@ pub fn implementing(project: &Project, protocol: ProtocolId, steps: &[Transition
 pub fn requirements_met(project: &Project, run: &Run) -> Vec<String> {
     let (mut state, mut met) = (run.initial.clone(), vec![]);
     for step in &run.steps {
-        if let Some(protocol) = protocol_of(project, step.transition).map(|id| &project.model.protocols[id]) {
-            let valuation = Valuation { cells: &state, params: &step.params };
-            let arms = protocol.arms.iter().filter(|arm| !arm.requirements.is_empty());
-            let arms = arms.filter(|arm| valuation.value(taken(project, arm, step.transition)).is_true());
-            met.extend(protocol.requirements.iter().chain(arms.flat_map(|arm| &arm.requirements)));
-        }
+        met.extend(requirements_of(project, step.transition, Valuation { cells: &state, params: &step.params }));
         project.system.transitions[step.transition].apply(&mut state, &step.params);
     }
     met.into_iter().unique().cloned().collect()
 }
 
 fn ways(project: &Project, arm: &Arm, steps: &[TransitionId]) -> Vec<Way> {
-    let ways = steps.iter().map(|&step| Way { condition: taken(project, arm, step), step: Some(step) });
+    let ways = steps.iter().map(|&step| Way { condition: takes_arm(project, arm, step), step: Some(step) });
     ways.filter(|way| !way.condition.is_false()).collect()
-}
-
-fn taken(project: &Project, arm: &Arm, step: TransitionId) -> Term {
-    Term::any(arm.conditions.iter().map(|condition| project.taken(Some(condition), step, 0)))
 }

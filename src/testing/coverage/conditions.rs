@@ -1,13 +1,16 @@
 //! Masking MC/DC: each condition of a precondition is seen true and false while it alone decides the result.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Item;
 use crate::engines::directed::{domains, symbol};
+use crate::engines::trace::plain::Checker;
 use crate::engines::transformer;
-use crate::front::model::{BinaryOp, Expr, ExprKind, ProtocolId};
+use crate::front::model::{BinaryOp, Expr, ExprKind, Protocol, ProtocolId};
 use crate::system::formula::{Substitution, Term};
 use crate::system::lower::{Project, Scope, TransitionId, Way};
+use crate::system::net::counted;
 use crate::system::origin::move_of;
 use crate::testing::ioco::{Interface, Signal, carries};
 
@@ -26,25 +29,60 @@ const NEVER_SENT: &str = "not tested: no step takes such an input, so the model 
 pub fn items(interface: &Interface, protocol: ProtocolId, steps: &[TransitionId]) -> Vec<Item> {
     let project = interface.project;
     let protocol = &project.model.protocols[protocol];
-    let operands = protocol.preconditions.iter().flat_map(Expr::conjuncts).map(|part| (part, true)).collect_vec();
     let item = |case: ConditionCase| {
         let name = format!("condition {}: {} is {}", protocol.name, project.model.show(case.condition), case.value);
         let (mut ways, mut untestable) = (vec![], None);
         for &step in steps {
             let condition = holds(project, step, &case);
-            let first = interface.appearance(step).variants.iter().filter_map(|it| it.signals.first());
-            let inputs = first.filter(|signal| signal.route.is_input).collect_vec();
-            if case.result || inputs.is_empty() {
+            if case.result || first_inputs(interface, step).is_empty() {
                 ways.push(way(project, step, &case, condition));
             } else if !condition.is_false() {
                 untestable = Some(NEVER_SENT);
-                ways.extend(inputs.into_iter().flat_map(|input| taken_otherwise(interface, step, input, condition)));
+                ways.extend(taken_otherwise(interface, step, condition));
             }
         }
         ways.retain(|way| !way.condition.is_false());
         Item { untestable, ..Item::new(name, ways) }
     };
-    junction(&operands, true).into_iter().map(item).collect()
+    precondition_cases(protocol).into_iter().map(item).collect()
+}
+
+/// For a protocol that begins with an input, an item for each reason why it does not take that and another step does:
+/// a condition of its precondition, or the place that its token is at.
+pub fn refusals(interface: &Interface, protocol: ProtocolId, steps: &[TransitionId]) -> Vec<Item> {
+    let Project { model, control, cells, .. } = interface.project;
+    let (protocol, mut ways) = (&model.protocols[protocol], IndexMap::<String, Vec<Way>>::new());
+    for &step in steps.iter().filter(|&&step| !first_inputs(interface, step).is_empty()) {
+        for case in precondition_cases(protocol).into_iter().filter(|case| !case.result) {
+            let reason = format!("{} is {}", model.show(case.condition), case.value);
+            let condition = holds(interface.project, step, &case);
+            ways.entry(reason).or_default().extend(taken_otherwise(interface, step, condition));
+        }
+        let (net, checker) = (&interface.net, Checker::new(model, control));
+        let others = first_inputs(interface, step).into_iter().flat_map(|input| interface.takers(&input.route));
+        let fallbacks =
+            others.filter(|&&other| move_of(interface.project, other).fallback(model).is_some()).collect_vec();
+        let places = counted(&interface.project.system.cells[net.home[net.from[step]]].role);
+        for (&place, &&fallback) in places.iter().cartesian_product(&fallbacks) {
+            if !protocol.is_fallback && steps.iter().all(|&own| net.from[own] != place) {
+                let way = Way { condition: cells.marked(place), step: Some(fallback) };
+                ways.entry(format!("at {}", checker.place_name(place))).or_default().push(way);
+            }
+        }
+    }
+    ways.values_mut().for_each(|ways| ways.retain(|way| !way.condition.is_false()));
+    let item = |(reason, ways)| Item::new(format!("refusal {}: {reason}", protocol.name), ways);
+    ways.into_iter().filter(|(_, ways)| !ways.is_empty()).map(item).collect()
+}
+
+fn precondition_cases(protocol: &Protocol) -> Vec<ConditionCase<'_>> {
+    junction(&protocol.preconditions.iter().flat_map(Expr::conjuncts).map(|part| (part, true)).collect_vec(), true)
+}
+
+/// The inputs that the step may begin with.
+fn first_inputs<'i>(interface: &'i Interface, step: TransitionId) -> Vec<&'i Signal> {
+    let first = interface.appearance(step).variants.iter().filter_map(|it| it.signals.first());
+    first.filter(|signal| signal.route.is_input).collect()
 }
 
 fn cases(formula: &Expr) -> Vec<ConditionCase<'_>> {
@@ -94,8 +132,16 @@ fn holds(project: &Project, step: TransitionId, case: &ConditionCase) -> Term {
     Term::all(case.others.iter().chain([&(case.condition, case.value)]).map(has))
 }
 
-/// The ways in which another step takes the `input` of `step`, with values for which `condition` holds.
-fn taken_otherwise(interface: &Interface, step: TransitionId, input: &Signal, condition: Term) -> Vec<Way> {
+/// The ways in which another step takes an input of `step`, with values for which `condition` holds.
+fn taken_otherwise(interface: &Interface, step: TransitionId, condition: Term) -> Vec<Way> {
+    let has_rival = |input: &&Signal| interface.takers(&input.route).iter().any(|&other| other != step);
+    let inputs = first_inputs(interface, step).into_iter().filter(has_rival).unique_by(|it| (&it.route, &it.args));
+    let ways = inputs.flat_map(|input| taking_input(interface, step, input, condition));
+    ways.filter(|way| way.step != Some(step)).collect()
+}
+
+/// The ways in which any step takes the `input` of `step`, with values for which `condition` holds.
+pub fn taking_input(interface: &Interface, step: TransitionId, input: &Signal, condition: Term) -> Vec<Way> {
     let (system, cells) = (&interface.project.system, &interface.project.cells);
     let params = system.transitions[step].params.iter().map(|param| param.var).collect_vec();
     let apart = params.iter().zip(0..).map(|(&param, at)| symbol(param, at)).collect_vec();
@@ -103,7 +149,7 @@ fn taken_otherwise(interface: &Interface, step: TransitionId, input: &Signal, co
     let args = input.args.iter().map(|arg| arg.iter().map(|&leaf| rename.apply(leaf)).collect_vec()).collect_vec();
     let condition = cells.marked(system.transitions[step].from) & rename.apply(condition);
     let mut ways = vec![];
-    for other in system.transitions.ids().filter(|&other| other != step) {
+    for &other in interface.takers(&input.route) {
         for variant in &interface.appearance(other).variants {
             if let Some(first) = variant.signals.first().filter(|first| first.route == input.route) {
                 let same = transformer::project(condition & carries(first, &args), &apart);

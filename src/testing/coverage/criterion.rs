@@ -13,14 +13,37 @@ pub enum Criterion {
     Mcdc,
     Values,
     Boundaries,
+    Refusals,
+    Deadlines,
+    Mutants,
     Paths,
 }
 
 impl Criterion {
-    pub const ALL: [Criterion; 12] = {
+    pub const ALL: [Criterion; 15] = {
         use Criterion::*;
-        [Protocols, Branches, Vertices, Requirements, Goals, Guides, Pairs, DefUse, Mcdc, Values, Boundaries, Paths]
+        [
+            Protocols,
+            Branches,
+            Vertices,
+            Requirements,
+            Goals,
+            Guides,
+            Pairs,
+            DefUse,
+            Mcdc,
+            Values,
+            Boundaries,
+            Refusals,
+            Deadlines,
+            Mutants,
+            Paths,
+        ]
     };
+
+    /// The default suite of a model with a tester meets these too, as far as a bounded effort goes.
+    pub const AIMED_AT_FAULTS: [Criterion; 5] =
+        [Criterion::Values, Criterion::Boundaries, Criterion::Refusals, Criterion::Deadlines, Criterion::Mutants];
 
     pub const DEFAULT: [Criterion; 5] =
         [Criterion::Protocols, Criterion::Branches, Criterion::Requirements, Criterion::Goals, Criterion::Guides];
@@ -38,6 +61,9 @@ impl Criterion {
             Criterion::Mcdc => "mcdc",
             Criterion::Values => "values",
             Criterion::Boundaries => "boundaries",
+            Criterion::Refusals => "refusals",
+            Criterion::Deadlines => "deadlines",
+            Criterion::Mutants => "mutants",
             Criterion::Paths => "paths",
         }
     }
@@ -56,6 +82,11 @@ impl Criterion {
             Criterion::Mcdc => "Every condition of a precondition decides it, both ways",
             Criterion::Values => "Every parameter of a small type has each of its values",
             Criterion::Boundaries => "Every comparison of integers is met at its boundary, on both sides",
+            Criterion::Refusals => "Every input is sent for each reason that the model has to refuse it",
+            Criterion::Deadlines => {
+                "An input comes just before and just after each deadline, and stopped timers are outlasted"
+            }
+            Criterion::Mutants => "Every small change to a protocol is told apart from the model",
             Criterion::Paths => "Every path within the loop bound, in one interleaving for each causal order",
         }
     }

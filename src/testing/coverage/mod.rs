@@ -5,6 +5,7 @@ mod branches;
 mod causes;
 mod conditions;
 mod criterion;
+mod deadlines;
 mod monitors;
 mod parts;
 mod values;
@@ -16,7 +17,9 @@ use indexmap::IndexMap;
 
 pub use arms::requirements_met;
 pub use causes::Causes;
+pub use conditions::taking_input;
 pub use criterion::{Criterion, TooManyItems};
+pub use deadlines::{Deadlines, TimedRun};
 pub use parts::{Part, idle_branches, is_choice, passed};
 pub use verdict::{Gap, bounded, decide};
 pub use watch::{Hit, Watch};
@@ -72,12 +75,12 @@ pub fn plain(step: TransitionId) -> Way {
     Way { condition: Term::bool(true), step: Some(step) }
 }
 
-/// The items of `criteria`, but for guides and paths, and the project's system with the monitors that they read.
+/// The items of `criteria`, but for those that are about whole runs, and the project's system with the monitors that they read.
 pub fn list(project: &Project, criteria: &[Criterion], sides: &Sides) -> Result<(Vec<Item>, System), TooManyItems> {
     let mut system = project.system.clone();
     let steps = applications(project);
     let protocols = || project.model.protocols.entries().filter(|(_, protocol)| !protocol.generated);
-    let mut items = vec![];
+    let (mut items, mut interface) = (vec![], None);
     for criterion in criteria {
         items.extend(match criterion {
             Criterion::Protocols => {
@@ -101,20 +104,25 @@ pub fn list(project: &Project, criteria: &[Criterion], sides: &Sides) -> Result<
             }
             Criterion::Pairs => monitors::pairs(project, &mut system)?,
             Criterion::DefUse => monitors::def_use(project, &mut system)?,
-            Criterion::Mcdc => {
-                let interface = Interface::new(project, sides);
-                protocols().flat_map(|(id, _)| conditions::items(&interface, id, &steps[id])).collect()
+            Criterion::Mcdc | Criterion::Values | Criterion::Boundaries | Criterion::Refusals => {
+                let interface = interface.get_or_insert_with(|| Interface::new(project, sides));
+                protocols().flat_map(|(id, _)| of_protocol(interface, *criterion, id, &steps[id])).collect()
             }
-            Criterion::Values => {
-                protocols().flat_map(|(id, _)| values::of_parameters(project, id, &steps[id])).collect()
-            }
-            Criterion::Boundaries => {
-                protocols().flat_map(|(id, _)| values::at_boundaries(project, id, &steps[id])).collect()
-            }
-            Criterion::Guides | Criterion::Paths => vec![],
+            Criterion::Guides | Criterion::Deadlines | Criterion::Mutants | Criterion::Paths => vec![],
         });
     }
     Ok((items, system))
+}
+
+/// The items of one protocol, which applies in these `steps`, by a criterion that looks inside protocols.
+pub fn of_protocol(interface: &Interface, criterion: Criterion, id: ProtocolId, steps: &[TransitionId]) -> Vec<Item> {
+    match criterion {
+        Criterion::Mcdc => conditions::items(interface, id, steps),
+        Criterion::Refusals => conditions::refusals(interface, id, steps),
+        Criterion::Values => values::of_parameters(interface.project, id, steps),
+        Criterion::Boundaries => values::at_boundaries(interface.project, id, steps),
+        _ => vec![],
+    }
 }
 
 /// The transitions in which each protocol applies.

@@ -7,15 +7,15 @@ use itertools::Itertools;
 use petgraph::graph::DiGraph;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::interface::{Initiator, Interface, Signal, Variant};
+use super::interface::{Alteration, Appearance, Initiator, Interface, Signal, Variant};
 use super::states::{PossibleState, carries};
 use super::tuning::{MAX_CASES, MAX_DEPTH, MAX_HIDDEN_CASES, PARTS_PER_FUEL};
 use super::{Intent, Offer, Outlook, Overload, OwnStep, OwnSteps, Tester};
 use crate::engines::directed::symbol;
 use crate::engines::transformer::project;
 use crate::front::model::Id;
-use crate::system::formula::{Name, Sort, Term, Valuation, pin};
-use crate::system::lower::TransitionId;
+use crate::system::formula::{Sort, Term, Valuation};
+use crate::system::lower::{Step, Transition, TransitionId};
 use crate::system::net::Net;
 
 pub struct Closure<'t, 'a> {
@@ -70,6 +70,18 @@ impl<'t, 'a> Closure<'t, 'a> {
         let routes = outlook.outputs.iter().map(|(signal, _)| &signal.route).unique().collect_vec();
         outlook.undefined |= routes.iter().array_combinations().any(|[one, other]| one.is_confusable_with(other));
         Ok(outlook)
+    }
+
+    fn alteration(&self, id: TransitionId) -> Option<&'a Alteration> {
+        self.tester.alterations.iter().find(|it| it.id == id)
+    }
+
+    fn appearance(&self, id: TransitionId) -> &'a Appearance {
+        self.alteration(id).map_or_else(|| self.interface.appearance(id), |it| &it.appearance)
+    }
+
+    fn transition(&self, id: TransitionId) -> &'a Transition {
+        self.alteration(id).map_or(&self.interface.project.system.transitions[id], |it| &it.transition)
     }
 
     fn explore(&mut self) -> Result<(), Overload> {
@@ -153,7 +165,7 @@ impl<'t, 'a> Closure<'t, 'a> {
     }
 
     fn try_promptly(&mut self, state: &PossibleState, id: TransitionId) -> Result<(), Overload> {
-        let appearance = self.interface.appearance(id);
+        let appearance = self.appearance(id);
         if matches!(appearance.initiator, Initiator::Clock(_) | Initiator::Nobody) {
             return Ok(());
         }
@@ -185,7 +197,7 @@ impl<'t, 'a> Closure<'t, 'a> {
 
     /// The condition for this variant of the step, unless it cannot hold.
     fn enabled(&mut self, state: &PossibleState, id: TransitionId, variant: &Variant, params: &[Term]) -> Option<Term> {
-        let appearance = self.interface.appearance(id);
+        let appearance = self.appearance(id);
         let Tester { read, initial, .. } = &mut *self.tester;
         if !initial.is_empty() {
             let cells = appearance.reads.iter().map(|cell| cell.index());
@@ -205,7 +217,7 @@ impl<'t, 'a> Closure<'t, 'a> {
     }
 
     fn note_faults(&mut self, state: &PossibleState, id: TransitionId, params: &[Term]) {
-        let faults = Valuation { cells: &state.cells, params }.value(self.interface.appearance(id).faults);
+        let faults = Valuation { cells: &state.cells, params }.value(self.appearance(id).faults);
         self.outlook.undefined |= !faults.is_false() && self.tester.possible(state.constraint & faults);
     }
 
@@ -223,7 +235,7 @@ impl<'t, 'a> Closure<'t, 'a> {
             return self.take(state, id, variant, &params, condition, due);
         }
         // The observer has taken every message to it, so its channels never hold the system up.
-        let outgoing = &self.interface.appearance(id).to_observer;
+        let outgoing = &self.appearance(id).to_observer;
         let Some(emptied) = self.emptied(state, outgoing) else { return Ok(()) };
         let Some(condition) = self.enabled(&emptied, id, variant, &params) else { return Ok(()) };
         if !self.may_read(state, outgoing) {
@@ -264,7 +276,7 @@ impl<'t, 'a> Closure<'t, 'a> {
         variant: &Variant,
         first: &Signal,
     ) -> Result<(), Overload> {
-        let appearance = self.interface.appearance(id);
+        let appearance = self.appearance(id);
         let is_offered = state.inbox.is_empty()
             && matches!(self.intent, Intent::Send(origin) if origin.is_none_or(|it| it == first.origin))
             && self.tester.focus.as_ref().is_none_or(|name| *name == first.route.name);
@@ -274,7 +286,7 @@ impl<'t, 'a> Closure<'t, 'a> {
             if let Some(condition) = self.enabled(state, id, variant, &params) {
                 self.moves.frozen |= may_freeze;
                 if is_offered {
-                    let signal = valued(first, Valuation { cells: &state.cells, params: &params });
+                    let signal = first.valued(Valuation { cells: &state.cells, params: &params });
                     self.offer(signal, state, condition);
                 }
             }
@@ -315,18 +327,7 @@ impl<'t, 'a> Closure<'t, 'a> {
         sent: &Signal,
     ) -> Vec<Vec<Term>> {
         let mut params = self.unknown_params(state, id);
-        let mut given = variant.condition.conjuncts().into_iter().filter_map(pin).collect_vec();
-        if sent.route == variant.signals[0].route {
-            let leaves = variant.signals[0].args.iter().flatten().copied();
-            given.extend(leaves.zip(sent.args.iter().flatten().copied()).filter(|(_, value)| value.is_ground()));
-        }
-        for (leaf, value) in given {
-            if let Some(Name::Param(number)) = leaf.name()
-                && (leaf.sort() != Sort::Int || leaf.bounds().contain(value).is_true())
-            {
-                params[number as usize] = value;
-            }
-        }
+        variant.bind(&mut params, sent);
         let mut room = if variant.signals[1..].iter().any(|it| it.route.is_input) { 1 } else { MAX_HIDDEN_CASES };
         let cases = params.into_iter().map(|param| match few_values(param, room).filter(|_| !param.is_ground()) {
             Some(values) => {
@@ -356,7 +357,7 @@ impl<'t, 'a> Closure<'t, 'a> {
         next.own_taken += 1;
         // A message that the observer drops never gets into its channel.
         let mut cells = next.cells.to_vec();
-        self.interface.appearance(id).droppable.iter().for_each(|&at| cells[at] = state.cells[at]);
+        self.appearance(id).droppable.iter().for_each(|&at| cells[at] = state.cells[at]);
         next.cells = cells.into();
         // With open values, only the input shows which were meant.
         let open = params.into_iter().filter(|param| !param.is_ground()).collect_vec();
@@ -371,7 +372,7 @@ impl<'t, 'a> Closure<'t, 'a> {
     fn try_stray(&mut self, state: &PossibleState, id: TransitionId, variant: &Variant) -> Result<(), Overload> {
         let params = self.unknown_params(state, id);
         let Some(condition) = self.enabled(state, id, variant, &params) else { return Ok(()) };
-        self.moves.frozen |= !self.interface.appearance(id).optional;
+        self.moves.frozen |= !self.appearance(id).optional;
         if self.tester.is_deliberate && !state.inbox.is_empty() {
             return Ok(());
         }
@@ -404,20 +405,20 @@ impl<'t, 'a> Closure<'t, 'a> {
     fn after(&self, state: &PossibleState, id: TransitionId, params: &[Term]) -> PossibleState {
         let interface = self.interface;
         let mut cells = state.cells.to_vec();
-        interface.project.system.transitions[id].apply(&mut cells, params);
+        self.transition(id).apply(&mut cells, params);
         let mut next = PossibleState { cells: cells.into(), ..state.clone() };
         if params.iter().any(|param| !param.is_ground()) {
             next.unknowns += params.len() as u64;
         }
         next.stray.take_if(|marked| marked.contains(&interface.net.from[id]));
         if self.tester.keeps_trails {
-            next.trail = state.trail.then(id);
+            next.trail = state.trail.then(Step { transition: id, params: params.to_vec() }, state.cells.clone());
         }
-        for &(number, restarts) in &interface.appearance(id).timers {
+        for &(number, restarts) in &self.appearance(id).timers {
             let restarts = Valuation { cells: &state.cells, params }.value(restarts);
             next.update_timer(&interface.timers[number], number, restarts);
             // A message that moves up in its channel has been on its way for some time.
-            let may_have_moved = interface.timers[number].is_in_channel && interface.appearance(id).shifts_messages;
+            let may_have_moved = interface.timers[number].is_in_channel && self.appearance(id).shifts_messages;
             if may_have_moved && !restarts.is_false() && next.zone.timers().contains(&number) {
                 next.zone.blur_start(number);
             }
@@ -429,12 +430,12 @@ impl<'t, 'a> Closure<'t, 'a> {
     /// if it is a silent step on a cycle. Each round would nest those expressions deeper, and no state would recur.
     fn cases(&self, next: PossibleState, id: TransitionId) -> Vec<(PossibleState, Term)> {
         let system = &self.interface.project.system;
-        let is_silent = self.interface.appearance(id).is_silent();
+        let is_silent = self.appearance(id).is_silent();
         let mut cases = vec![(next, Term::bool(true))];
         if !is_silent || !self.interface.net.repeats(id) {
             return cases;
         }
-        for &(cell, _) in &system.transitions[id].writes {
+        for &(cell, _) in &self.transition(id).writes {
             let (var, value) = (system.cells[cell].var, cases[0].0.cells[cell.index()]);
             // A variable, or one operation on it such as `x + 1`, stays that simple.
             if value.is_ground() || Term::subterms([value]).len() <= 2 {
@@ -517,15 +518,10 @@ fn few_values(variable: Term, most: i128) -> Option<Vec<Term>> {
     }
 }
 
-fn valued(signal: &Signal, before: Valuation) -> Signal {
-    let args = signal.args.iter().map(|arg| arg.iter().map(|&leaf| before.value(leaf)).collect()).collect();
-    Signal { route: signal.route.clone(), args, origin: signal.origin }
-}
-
 /// The messages of a step with their values, each with those of the `unset` unknowns that it is the first to carry.
 fn pending(variant: &Variant, before: Valuation, mut unset: Vec<Term>) -> Vec<(Signal, Vec<Term>)> {
     let with_values = |signal: &Signal| {
-        let signal = valued(signal, before);
+        let signal = signal.valued(before);
         let is_carried = |unknown: &mut Term| signal.args.iter().flatten().any(|leaf| leaf.mentions(*unknown));
         let open = unset.extract_if(.., is_carried).collect();
         (signal, open)

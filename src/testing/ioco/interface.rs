@@ -1,5 +1,7 @@
 //! What each transition looks like from outside: the messages that an observer sees, and who decides to take it.
 
+mod lens;
+
 use std::sync::{Arc, OnceLock};
 
 use fixedbitset::FixedBitSet;
@@ -7,31 +9,32 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::data_type::data_type;
-use super::sides::{Observer, copies};
-use super::timers::{ObservedTimer, observed_timers};
-use crate::engines::trace::names;
-use crate::front::model::{AgentRef, Delivery, Expr, ExprKind, Id, Message, Model, Names, Pace, Table, Type};
-use crate::stable_hash::mix;
+use super::sides::Observer;
+use super::timers::{ObservedTimer, observed_timers, restarts};
+use crate::engines::directed::{Chooser, Manner, StepKind};
+use crate::front::model::{Expr, ExprKind, Id, Message, Model, Names, Table, Type, operations};
 use crate::system::control::PlaceId;
-use crate::system::footprint::{cells_of, cone, mentions_parameter};
-use crate::system::formula::{CellId, Term};
-use crate::system::lower::{Project, Role, Scope, Timing, TransitionId};
+use crate::system::footprint::cone;
+use crate::system::formula::{CellId, Name, Sort, Substitution, Term, Valuation, pin};
+use crate::system::lower::{Param, Project, Transition, TransitionId};
 use crate::system::net::Net;
-use crate::system::origin::{messages, move_of, protocol_of, terms_read, tick};
+use crate::system::origin::messages;
 use crate::testing::causality::Causality;
 
 /// A project as one observer sees it.
 pub struct Interface<'a> {
     pub project: &'a Project,
     pub net: Net,
-    pub(super) timers: Vec<ObservedTimer>,
+    pub timers: Vec<ObservedTimer>,
     observer: &'a dyn Observer,
     appearances: Table<TransitionId, OnceLock<Appearance>>,
     relevance: OnceLock<Relevance>,
+    takers: OnceLock<FxHashMap<Arc<Route>, Vec<TransitionId>>>,
     /// The names of the arguments of each message, by its name and their number.
     fields: FxHashMap<(&'a str, usize), Vec<String>>,
 }
 
+#[derive(Clone)]
 pub struct Appearance {
     /// One for each way to resolve the indexes of the agents in its messages.
     pub variants: Vec<Variant>,
@@ -45,7 +48,7 @@ pub struct Appearance {
     /// The timers that it bears on, each with the condition that it starts that one anew.
     pub(super) timers: Vec<(usize, Term)>,
     /// It loses or duplicates a message.
-    pub(super) is_mishap: bool,
+    pub is_mishap: bool,
     /// It may move messages to other slots of their channel.
     pub(super) shifts_messages: bool,
     /// The cells of the channels on which it sends to the observer,
@@ -61,6 +64,12 @@ pub struct Appearance {
 impl Appearance {
     pub fn is_silent(&self) -> bool {
         self.variants.iter().all(|variant| variant.signals.is_empty())
+    }
+
+    /// The messages of the step where it has these values.
+    pub fn signals(&self, before: Valuation) -> &[Signal] {
+        let taken = self.variants.iter().find(|variant| before.value(variant.condition).is_true());
+        taken.map_or(&[], |variant| &variant.signals)
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = &Signal> {
@@ -82,9 +91,35 @@ pub enum Initiator {
     Clock(Term),
 }
 
+#[derive(Clone)]
 pub struct Variant {
     pub condition: Term,
     pub signals: Vec<Signal>,
+}
+
+impl Variant {
+    /// Gives those of its step's `params` their values that are plain from the input that was `sent`.
+    pub fn bind(&self, params: &mut [Term], sent: &Signal) {
+        let mut given = self.condition.conjuncts().into_iter().filter_map(pin).collect_vec();
+        if sent.route == self.signals[0].route {
+            let leaves = self.signals[0].args.iter().flatten().copied();
+            given.extend(leaves.zip(sent.args.iter().flatten().copied()).filter(|(_, value)| value.is_ground()));
+        }
+        for (leaf, value) in given {
+            if let Some(Name::Param(number)) = leaf.name()
+                && (leaf.sort() != Sort::Int || leaf.bounds().contain(value).is_true())
+            {
+                params[number as usize] = value;
+            }
+        }
+    }
+}
+
+/// A step that the system takes in another way than the model does.
+pub struct Alteration {
+    pub id: TransitionId,
+    pub transition: Transition,
+    pub appearance: Appearance,
 }
 
 /// A message that the observer sees.
@@ -95,6 +130,26 @@ pub struct Signal {
     pub args: Vec<Vec<Term>>,
     /// Tells the protocol, its running map and the message's position apart from others.
     pub origin: u64,
+}
+
+impl Signal {
+    /// With the values that it has in a step.
+    pub fn valued(&self, before: Valuation) -> Signal {
+        let mut values = before.values(self.args.iter().flatten().copied()).into_iter();
+        let args = self.args.iter().map(|arg| values.by_ref().take(arg.len()).collect()).collect();
+        Signal { route: self.route.clone(), args, origin: self.origin }
+    }
+
+    /// With one set of values that satisfy `condition`.
+    pub fn example(&self, condition: Term, chooser: &Chooser) -> Option<Signal> {
+        if self.route.types.iter().any(operations::has_function) {
+            return None;
+        }
+        let unknowns = Term::variables(self.args.iter().flatten().copied().chain([condition]));
+        let mut chosen = Substitution::new(unknowns.iter().copied().zip(chooser.solve(condition, &unknowns).ok()?));
+        let args = self.args.iter().map(|arg| arg.iter().map(|&leaf| chosen.apply(leaf)).collect()).collect();
+        Some(Signal { args, ..self.clone() })
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -140,11 +195,45 @@ impl<'a> Interface<'a> {
         let messages = model.protocols.iter().flat_map(|protocol| &protocol.messages).rev();
         let fields = messages.map(|it| ((it.name.as_str(), it.args.len()), fields(model, it))).collect();
         let (net, timers) = (Net::new(&project.system), observed_timers(project));
-        Interface { project, net, timers, observer, fields, appearances, relevance: OnceLock::new() }
+        Interface {
+            project,
+            net,
+            timers,
+            observer,
+            fields,
+            appearances,
+            relevance: OnceLock::new(),
+            takers: OnceLock::new(),
+        }
     }
 
     pub fn appearance(&self, id: TransitionId) -> &Appearance {
-        self.appearances[id].get_or_init(|| self.work_out(id))
+        self.appearances[id].get_or_init(|| self.appearance_in(self.project, id))
+    }
+
+    /// What the step looks like in a project that differs from this one only in what some protocols do.
+    pub fn appearance_in(&self, project: &Project, id: TransitionId) -> Appearance {
+        let Interface { net, timers, observer, fields, .. } = self;
+        lens::Lens { project, net, timers, observer: *observer, fields }.appearance(id)
+    }
+
+    /// What the step would look like if it wrote what `transition` does.
+    pub fn with_writes(&self, id: TransitionId, transition: &Transition) -> Appearance {
+        let timers = restarts(&self.timers, self.project, transition);
+        Appearance { timers, faults: Term::bool(false), ..self.appearance(id).clone() }
+    }
+
+    /// The steps that may take an input on this route.
+    pub fn takers(&self, route: &Route) -> &[TransitionId] {
+        let by_route = self.takers.get_or_init(|| {
+            let mut by_route: FxHashMap<_, Vec<TransitionId>> = FxHashMap::default();
+            for id in self.project.system.transitions.ids() {
+                let routes = self.appearance(id).inputs().map(|input| &input.route).unique();
+                routes.for_each(|route| by_route.entry(route.clone()).or_default().push(id));
+            }
+            by_route
+        });
+        by_route.get(route).map_or(&[], Vec::as_slice)
     }
 
     pub fn lanes(&self) -> &[CellId] {
@@ -153,6 +242,28 @@ impl<'a> Interface<'a> {
 
     pub fn is_eager(&self, place: PlaceId) -> bool {
         self.relevance.get_or_init(|| self.analyse()).eager.contains(place.index())
+    }
+
+    /// How a walk that is to become a test treats each transition.
+    pub fn manners(&self) -> Table<TransitionId, Manner> {
+        let manner = |(id, transition): (TransitionId, &Transition)| {
+            let appearance = self.appearance(id);
+            let kind = match appearance.initiator {
+                Initiator::Clock(_) => StepKind::Wait,
+                Initiator::Nobody => StepKind::Barred,
+                Initiator::Private | Initiator::Start => StepKind::Stimulus,
+                Initiator::System if appearance.inputs().next().is_some() => StepKind::Stimulus,
+                Initiator::System if appearance.is_mishap => StepKind::Barred,
+                Initiator::System if appearance.optional => StepKind::Whim,
+                Initiator::System => StepKind::Reaction,
+            };
+            let with_inputs = appearance.variants.iter().filter(|it| it.signals.iter().any(|it| it.route.is_input));
+            let sent = appearance.inputs().flat_map(|input| input.args.iter().flatten().copied());
+            let sent = Term::variables(sent.chain(with_inputs.map(|variant| variant.condition)));
+            let is_chosen = |param: &Param| appearance.initiator == Initiator::System && !sent.contains(&param.var);
+            Manner { kind, chosen: transition.params.iter().positions(is_chosen).collect() }
+        };
+        self.project.system.transitions.entries().map(manner).collect()
     }
 
     /// The most milliseconds that a timer runs for.
@@ -189,166 +300,6 @@ impl<'a> Interface<'a> {
             eager: eager.map(|(at, _)| at.index()).collect(),
         }
     }
-
-    fn work_out(&self, id: TransitionId) -> Appearance {
-        let project = self.project;
-        let taken = move_of(project, id);
-        let mut variants = vec![Variant { condition: Term::bool(true), signals: vec![] }];
-        let transition = &project.system.transitions[id];
-        let is_from_observer = |call: usize, message: &Message| {
-            self.signals(id, call, message, 0).iter().any(|(_, it)| it.as_ref().is_some_and(|it| it.route.is_input))
-        };
-        let has = |delivery: Delivery| messages(project, id).filter(move |(_, it)| it.delivery == delivery);
-        let channel = |message: &Message| message.channel.as_ref().map(|(channel, _)| *channel);
-        // A channel counts as part of its receiver: a message is seen when it is sent. The observer itself drops
-        // what it sends on a cut channel, and sends again what is duplicated.
-        let sent = messages(project, id).filter(|&(call, it)| match it.delivery {
-            Delivery::Instant => true,
-            Delivery::Sent => {
-                !(has(Delivery::Lost).any(|(_, lost)| channel(lost) == channel(it)) && is_from_observer(call, it))
-            }
-            Delivery::Duplicated => is_from_observer(call, it),
-            Delivery::Received | Delivery::Lost => false,
-        });
-        for (position, (call, message)) in sent.enumerate() {
-            let origin = mix((taken.calls[call].0, taken.calls[call].1.protocol, position));
-            let ways = self.signals(id, call, message, origin);
-            let extend = |(variant, (condition, signal)): (&Variant, &(Term, Option<Signal>))| Variant {
-                condition: variant.condition & *condition,
-                signals: variant.signals.iter().chain(signal).cloned().collect(),
-            };
-            variants =
-                variants.iter().cartesian_product(&ways).map(extend).filter(|it| !it.condition.is_false()).collect();
-        }
-        let mut removed = vec![];
-        for (call, message) in has(Delivery::Received).chain(has(Delivery::Lost)) {
-            let seen = self.signals(id, call, message, 0).into_iter().filter_map(|(when, it)| Some((when, it?)));
-            let inputs = seen.filter(|(_, signal)| signal.route.is_input);
-            removed.extend(inputs.map(|(when, signal)| (when, signal, message.delivery == Delivery::Lost)));
-        }
-        let is_mishap = has(Delivery::Sent).next().is_none()
-            && has(Delivery::Lost).chain(has(Delivery::Duplicated)).next().is_some();
-        let is_delayed_input = !removed.is_empty() && !transition.optional;
-        let optional = (transition.timing == Timing::Deferrable && !is_delayed_input) || self.may_dawdle(id);
-        // A step that leaves its agent no choice needs no decision.
-        let is_choice = optional || !transition.params.is_empty() || self.net.outgoing[transition.from].len() > 1;
-        let is_early =
-            taken.calls.iter().any(|(_, it)| matches!(project.model.protocols[it.protocol].pace, Pace::Early));
-        let initiator = match tick(project, id) {
-            Some(time) => Initiator::Clock(time),
-            None if is_early || (is_mishap && !removed.is_empty()) => Initiator::Nobody,
-            None if variants.iter().all(|it| it.signals.is_empty()) && is_choice && self.is_private(id) => {
-                Initiator::Private
-            }
-            None if taken.optional && taken.calls.is_empty() => Initiator::Start,
-            None => Initiator::System,
-        };
-        let queues = |is_wanted: &dyn Fn(usize, &Message, usize) -> bool| {
-            let channels =
-                has(Delivery::Sent).filter_map(|(call, it)| channel(it).filter(|&at| is_wanted(call, it, at)));
-            channels.unique().flat_map(|at| project.cells.of(project.model.channels[at].queue)).collect_vec()
-        };
-        let is_lossy = |at: usize| {
-            let mut all = project.model.protocols.iter().flat_map(|protocol| &protocol.messages);
-            all.any(|it| it.delivery == Delivery::Lost && channel(it) == Some(at))
-        };
-        let only_sends = messages(project, id).all(|(call, it)| match it.delivery {
-            Delivery::Sent => is_from_observer(call, it) && channel(it).is_some_and(is_lossy),
-            delivery => delivery == Delivery::Received,
-        });
-        let to_observer = queues(&|call, it, _| {
-            !is_from_observer(call, it) && self.agents(id, call, &it.to).iter().any(|(_, to)| self.observer.plays(to))
-        });
-        let restarts =
-            self.timers.iter().enumerate().filter_map(|(at, it)| Some((at, it.restart_by(project, transition)?)));
-        Appearance {
-            variants,
-            initiator,
-            optional,
-            reads: cells_of(terms_read(project, id)),
-            guard: transition.guard.conjuncts().into_iter().sorted_by_key(|&part| mentions_parameter(part)).collect(),
-            faults: Term::any(transition.faults.iter().map(|fault| fault.when)),
-            timers: restarts.collect(),
-            is_mishap,
-            shifts_messages: is_mishap || has(Delivery::Received).next().is_some(),
-            to_observer,
-            reordered: queues(&|call, it, at| project.model.channels[at].reordering && is_from_observer(call, it)),
-            droppable: queues(&|_, _, _| only_sends),
-            removed,
-        }
-    }
-
-    /// The step is taken, or its first message sent, by an agent that may take its time.
-    fn may_dawdle(&self, id: TransitionId) -> bool {
-        let by = protocol_of(self.project, id).and_then(|it| self.project.model.protocols[it].by.as_ref());
-        let first = messages(self.project, id).next().filter(|(_, it)| it.delivery == Delivery::Instant);
-        let agent = first.map(|(call, it)| (call, &it.from)).or(by.map(|by| (0, by)));
-        agent.is_some_and(|(call, it)| self.agents(id, call, it).iter().any(|(_, name)| self.observer.may_dawdle(name)))
-    }
-
-    /// For each sender and receiver that the message may have, the condition for that and what is seen.
-    fn signals(&self, id: TransitionId, call: usize, message: &Message, origin: u64) -> Vec<(Term, Option<Signal>)> {
-        let project = self.project;
-        let args = message.args.iter().map(|arg| project.evaluate(arg, Scope::Step(id, call)).leaves).collect_vec();
-        let taken = project.taken(message.when.as_ref(), id, call);
-        let ends =
-            self.agents(id, call, &message.from).into_iter().cartesian_product(self.agents(id, call, &message.to));
-        let signal = |((first, from), (second, to)): ((Term, String), (Term, String))| {
-            let signal = self.observer.sends(&from, &to).map(|is_input| {
-                let (name, fields) =
-                    (message.name.clone(), self.fields[&(message.name.as_str(), message.args.len())].clone());
-                let types = message.args.iter().map(|arg| unbounded(&arg.ty)).collect();
-                Signal {
-                    route: Arc::new(Route { from, to, name, types, is_input, fields }),
-                    args: args.clone(),
-                    origin,
-                }
-            });
-            (taken & first & second, signal)
-        };
-        let (unseen, mut seen): (Vec<_>, Vec<_>) = ends.map(signal).partition(|(_, signal)| signal.is_none());
-        seen.push((!taken | Term::any(unseen.into_iter().map(|(condition, _)| condition)), None));
-        seen
-    }
-
-    fn agents(&self, id: TransitionId, call: usize, agent: &AgentRef) -> Vec<(Term, String)> {
-        let project = self.project;
-        let indexes =
-            agent.indexes.iter().map(|index| project.evaluate(index, Scope::Step(id, call)).leaves[0]).collect_vec();
-        let is = |copy: &[usize]| Term::all(indexes.iter().zip(copy).map(|(index, &at)| index.equals(Term::int(at))));
-        let known: Option<Vec<usize>> = indexes.iter().map(|index| index.as_int()?.try_into().ok()).collect();
-        let copies = known.map_or_else(|| copies(&project.model, agent.agent).collect(), |only| vec![only]);
-        let possible = copies.into_iter().map(|copy| (is(&copy), copy)).filter(|(condition, _)| !condition.is_false());
-        possible.map(|(condition, copy)| (condition, names::agent(&project.model, agent.agent, &copy))).collect()
-    }
-
-    /// The observer's agents take the step, and it writes only what is theirs.
-    fn is_private(&self, id: TransitionId) -> bool {
-        let project = self.project;
-        let model = &project.model;
-        let is_played = |call: usize, agent: &AgentRef| {
-            self.agents(id, call, agent).iter().all(|(_, name)| self.observer.plays(name))
-        };
-        let by = protocol_of(project, id).and_then(|protocol| model.protocols[protocol].by.as_ref());
-        let takes = match by {
-            Some(by) => is_played(0, by),
-            None => {
-                messages(project, id).next().is_some()
-                    && messages(project, id).all(|(call, it)| is_played(call, &it.to))
-            }
-        };
-        let is_theirs = |&(cell, _): &(CellId, Term)| match project.system.cells[cell].role {
-            Role::Data(attribute, _) => {
-                let attribute = &model.attributes[attribute];
-                attribute.generated
-                    || attribute.owner.is_some_and(|it| {
-                        Some(it) == by.map(|by| by.agent) || self.observer.plays(&model.agents[it].name)
-                    })
-            }
-            _ => true,
-        };
-        takes && project.system.transitions[id].writes.iter().all(is_theirs)
-    }
 }
 
 /// As declared; else each argument is called after the parameter or attribute that it is, or `value`.
@@ -362,15 +313,4 @@ fn fields(model: &Model, message: &Message) -> Vec<String> {
     let mut names = message.args.iter().enumerate().map(name).collect_vec();
     Names::default().tell_apart(&mut names, "");
     names
-}
-
-/// `ty` with any integer where it has a range: what a faulty system may send, and the same for all senders.
-fn unbounded(ty: &Type) -> Type {
-    match ty {
-        Type::Range(..) => Type::Int,
-        Type::Array(size, item) => Type::Array(*size, unbounded(item).into()),
-        Type::List(capacity, item) => Type::List(*capacity, unbounded(item).into()),
-        Type::Record(record) => record.with_types(|_, field| unbounded(field)),
-        _ => ty.clone(),
-    }
 }

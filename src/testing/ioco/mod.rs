@@ -23,13 +23,13 @@ use std::cell::{Cell, OnceCell};
 use fixedbitset::FixedBitSet;
 
 pub use data_type::{DataType, Variable, data_type};
-pub use interface::{Appearance, Initiator, Interface, Route, Signal, Variant};
+pub use interface::{Alteration, Appearance, Initiator, Interface, Route, Signal, Variant};
 pub use log::{Fit, LogOptions, monitor_log, replay_log};
 pub use logged::{LogReader, Logged, read_log};
 pub use oracle::{Expectation, Objection, Oracle, fit};
 pub use sides::{Observer, Sides, UnknownAgent};
 pub use states::{KNOWN, PossibleState, StateSet, carries, unknowns_of};
-pub use timers::{Tolerance, overwrites};
+pub use timers::{ObservedTimer, Tolerance, overwrites};
 pub use trail::Trail;
 
 use crate::budget::{Budget, Stop};
@@ -54,6 +54,8 @@ pub struct Tester<'a> {
     pub keeps_trails: bool,
     /// Offers, and outputs that can be put off, may be left out unless they have this name.
     pub focus: Option<String>,
+    /// With these it follows a mutant of the model.
+    pub alterations: &'a [Alteration],
     initial: Vec<Term>,
     solver: Solver,
     max_effort: u64,
@@ -132,6 +134,7 @@ impl<'a> Tester<'a> {
             is_deliberate: false,
             keeps_trails: false,
             focus: None,
+            alterations: &[],
             initial: vec![],
             solver: Solver::new(budget).with_query_effort(QUERY_EFFORT),
             max_effort: effort.min(budget.effort_left().unwrap_or(u64::MAX)),
@@ -161,18 +164,20 @@ impl<'a> Tester<'a> {
         Closure::of(self, states.iter().cloned().collect(), Intent::Until(millis.min(LONGEST_WAIT) as i64), own)
     }
 
-    /// The states after one of `outputs` is seen, at any time. `fits` gives the condition that a signal is what was seen, and
-    /// `assumed` is what the observer has checked of that besides; the states do not keep the latter.
+    /// The states after one of `outputs` is seen, after so many milliseconds or at any time. `fits` gives the condition
+    /// that a signal is what was seen, and `assumed` is what the observer has checked of that besides; the states do
+    /// not keep the latter.
     pub fn observe<'o>(
         &self,
         outputs: impl IntoIterator<Item = &'o (Signal, PossibleState)>,
+        millis: Option<u64>,
         fits: impl Fn(&Signal) -> Term,
         assumed: Term,
     ) -> StateSet {
         let after = outputs.into_iter().filter_map(|(signal, state)| {
             let fits = fits(signal);
             let state = self.possible(state.constraint & fits & assumed).then(|| state.clone().given(fits))?;
-            state.seen(None, self.tolerance)
+            state.seen(millis, self.tolerance)
         });
         after.collect()
     }

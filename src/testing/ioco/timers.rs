@@ -19,8 +19,9 @@ pub struct Tolerance {
 }
 
 pub struct ObservedTimer {
+    pub name: String,
     pub cell: CellId,
-    is_ticking: Term,
+    pub is_ticking: Term,
     /// The time that it runs for from its start.
     span: Term,
     /// How much sooner it may run out.
@@ -42,11 +43,12 @@ pub fn observed_timers(project: &Project) -> Vec<ObservedTimer> {
         let Some(var) = effect.parts().0.map(value) else { continue };
         let Some(cell) = var.cell() else { continue };
         let duration = value(&countdown.duration);
-        let counts_up = duration != var;
+        let is_in_channel = model.channels.iter().any(|it| project.cells.of(it.queue).contains(&cell.index()));
+        let counts_up = duration != var && !is_in_channel;
         let (span, spent) = if counts_up { (duration - var, duration) } else { (var, Term::int(0)) };
         let window = countdown.window.as_ref().map_or(Term::int(0), value);
-        let is_in_channel = model.channels.iter().any(|it| project.cells.of(it.queue).contains(&cell.index()));
         timers.push(ObservedTimer {
+            name: countdown.name.clone(),
             cell,
             window,
             is_in_channel,
@@ -57,6 +59,11 @@ pub fn observed_timers(project: &Project) -> Vec<ObservedTimer> {
         });
     }
     timers
+}
+
+/// The timers that a step bears on, by number, each with the condition that it starts that one anew.
+pub fn restarts(timers: &[ObservedTimer], project: &Project, transition: &Transition) -> Vec<(usize, Term)> {
+    timers.iter().enumerate().filter_map(|(at, it)| Some((at, it.restart_by(project, transition)?))).collect()
 }
 
 /// The condition that writing `value` to `cell` is more than leaving it as it is.
@@ -73,7 +80,7 @@ pub fn overwrites(cell: Term, value: Term) -> Term {
 
 impl ObservedTimer {
     /// The condition that the step starts the timer anew; none if it has no bearing on the timer.
-    pub fn restart_by(&self, project: &Project, transition: &Transition) -> Option<Term> {
+    fn restart_by(&self, project: &Project, transition: &Transition) -> Option<Term> {
         let var = |cell: CellId| project.system.cells[cell].var;
         match transition.writes.iter().find(|(cell, _)| *cell == self.cell) {
             Some(&(cell, value)) => Some(overwrites(var(cell), value)),

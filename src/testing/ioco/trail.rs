@@ -3,20 +3,37 @@
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use crate::system::lower::TransitionId;
+use crate::system::formula::{Term, Valuation};
+use crate::system::lower::{Step, TransitionId};
 
 /// One way to a state. States that differ only in this are the same.
 #[derive(Clone, Default)]
-pub struct Trail(Option<Rc<(TransitionId, Trail)>>);
+pub struct Trail(Option<Rc<LastStep>>);
+
+struct LastStep {
+    step: Step,
+    before: Rc<[Term]>,
+    earlier: Trail,
+}
 
 impl Trail {
-    pub fn then(&self, step: TransitionId) -> Trail {
-        Trail(Some(Rc::new((step, self.clone()))))
+    pub fn then(&self, step: Step, before: Rc<[Term]>) -> Trail {
+        Trail(Some(Rc::new(LastStep { step, before, earlier: self.clone() })))
     }
 
-    /// The last step first.
-    pub fn steps(&self) -> impl Iterator<Item = TransitionId> {
-        std::iter::successors(self.0.as_deref(), |(_, earlier)| earlier.0.as_deref()).map(|(step, _)| *step)
+    /// The last step first, each with the values that it read. Those that the system chose may be unknowns.
+    pub fn steps(&self) -> impl Iterator<Item = (TransitionId, Valuation<'_>)> {
+        let all = std::iter::successors(self.0.as_deref(), |last| last.earlier.0.as_deref());
+        all.map(|last| (last.step.transition, Valuation { cells: &last.before, params: &last.step.params }))
+    }
+}
+
+/// Step by step, since a long trail would overflow the stack.
+impl Drop for Trail {
+    fn drop(&mut self) {
+        while let Some(mut last) = self.0.take().and_then(Rc::into_inner) {
+            self.0 = last.earlier.0.take();
+        }
     }
 }
 

@@ -2,10 +2,10 @@
 
 mod adapter;
 mod online;
-mod picker;
 mod play;
 mod results;
 mod session;
+mod stimuli;
 mod tuning;
 
 pub use adapter::{Adapter, AdapterError, ClockKind, WireMessage};

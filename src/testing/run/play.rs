@@ -1,15 +1,17 @@
 //! Playing a suite. Each tree says what to send and when the aim is met; the model, which knows the real times, says
 //! what fails. Where it cannot follow, the tree does.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::session::{Bench, Halt, Session};
+use super::stimuli::{Stimuli, TesterMove, settle};
 use super::{Adapter, ClockKind, RunResults, Settings, TestResult, TestVerdict, Violation, WireMessage};
 use crate::budget::Budget;
 use crate::system::lower::TransitionId;
 use crate::testing::coverage::Item;
 use crate::testing::ioco::{Initiator, Interface, OwnStep, Signal, StateSet, fit};
-use crate::testing::suite::{self, Bindings, Node, Suite, Test, Wait};
+use crate::testing::suite::{self, AgendaEvent, Bindings, Node, Suite, Test, TestAgenda, Wait};
 
 /// Plays each test, and tells `progress` of its result. `items` are those to report as run or not.
 pub fn play_suite(
@@ -22,11 +24,11 @@ pub fn play_suite(
     mut progress: impl FnMut(&TestResult),
 ) -> RunResults {
     let project = interface.project;
-    let mut bench = Bench::new(interface, adapter, settings, budget);
+    let mut bench = Bench::new(interface, items, adapter, settings, budget);
     let all = || project.system.transitions.ids();
     let inputs: Vec<&Signal> = all().flat_map(|id| interface.appearance(id).inputs()).collect();
     let has_choices = all().any(|id: TransitionId| interface.appearance(id).initiator == Initiator::Private);
-    let (mut results, mut fatal) = (vec![], None::<super::AdapterError>);
+    let (mut results, mut fatal, mut stimuli) = (vec![], None::<super::AdapterError>, None);
     for (test, agenda) in suite.tests.iter().zip(suite::agendas(interface, suite, budget)) {
         // A scenario's test starts from its own start points. Without a trace, the tester's own choices are unknown.
         let is_judged = suite.criteria != ["scenarios"] && (agenda.is_some() || !has_choices);
@@ -34,11 +36,17 @@ pub fn play_suite(
         let begun = fatal.clone().map_or_else(|| bench.begin(&test.name, &test.setup, states), Err);
         let (result, error) = match begun {
             Ok(mut session) => {
-                let own_steps = agenda.map_or(vec![], |agenda| agenda.own_steps);
-                let mut player =
-                    Player { suite, inputs: &inputs, own_steps: own_steps.into_iter(), captured: Bindings::default() };
+                let TestAgenda { events, own_steps, .. } = agenda.unwrap_or_default();
+                let own_steps = own_steps.into_iter();
+                let mut player = Player { suite, inputs: &inputs, own_steps, captured: Bindings::default(), sent: 0 };
                 let ending = match player.play(&mut session, test) {
-                    ending @ (Ok(()) | Err(Halt::Inconclusive(_))) => session.linger().and(ending),
+                    Ok(()) => session.linger(),
+                    // The aim is lost, but the rest of the trace may still show a fault.
+                    Err(astray @ Halt::Inconclusive(_)) => {
+                        let stimuli = stimuli.get_or_insert_with(|| Stimuli::new(interface, budget, suite.seed));
+                        let rest = stimuli.repeat(&mut session, &moves_after(&events, player.sent), &mut vec![]);
+                        rest.and_then(|()| settle(&mut session)).and_then(|()| session.linger()).and(Err(astray))
+                    }
                     ending => ending,
                 };
                 session.end(&test.name, &test.setup, ending)
@@ -51,8 +59,19 @@ pub fn play_suite(
     }
     let passed = suite.tests.iter().zip(&results).filter(|(_, result)| result.verdict == TestVerdict::Pass);
     let met: FxHashSet<&String> = passed.flat_map(|(test, _)| &test.covers).collect();
-    let coverage = bench.coverage(items, &suite.coverage.covered, |item| met.contains(item));
+    let coverage = bench.coverage(&suite.coverage.covered, |item| met.contains(item));
     RunResults::new(results, coverage, bench.steps)
+}
+
+/// The inputs and waits among `events`, once so many inputs are `sent`.
+fn moves_after(events: &[AgendaEvent], sent: usize) -> Vec<TesterMove> {
+    let is_input = |event: &AgendaEvent| event.signal().is_some_and(|signal| signal.route.is_input);
+    let first = sent.checked_sub(1).map_or(Some(0), |last| Some(events.iter().positions(is_input).nth(last)? + 1));
+    let as_move = |event: &AgendaEvent| match event {
+        AgendaEvent::Signal(signal) => is_input(event).then(|| TesterMove::Send(signal.clone())),
+        AgendaEvent::Time { millis, .. } => Some(TesterMove::Wait(*millis)),
+    };
+    events[first.unwrap_or(events.len())..].iter().filter_map(as_move).collect()
 }
 
 struct Player<'p> {
@@ -61,6 +80,7 @@ struct Player<'p> {
     inputs: &'p [&'p Signal],
     own_steps: std::vec::IntoIter<Vec<OwnStep>>,
     captured: Bindings,
+    sent: usize,
 }
 
 impl Player<'_> {
@@ -80,6 +100,11 @@ impl Player<'_> {
                     let logged = message.logged();
                     let fitting = |&input: &&Signal| Some(Signal { args: fit(&logged, input)?.1, ..input.clone() });
                     session.send(message, self.inputs.iter().find_map(fitting))?;
+                    self.sent += 1;
+                    // A simulator takes the input now, so the next one need not be taken to overtake it.
+                    if session.clock == ClockKind::Virtual && matches!(test.tree[stimulus.next], Node::Send(_)) {
+                        session.listen(0)?;
+                    }
                     self.intend(session);
                     stimulus.next
                 }

@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tuning::{BEYOND, LAST_WAITS, REAL_TOLERANCE};
 use super::{Adapter, AdapterError, ClockKind, LogEntry, RunCoverage, TestResult, TestVerdict, Violation, WireMessage};
 use crate::budget::Budget;
 use crate::engines::trace::{Values, duration};
-use crate::front::model::Id;
+use crate::system::formula::Term;
+use crate::system::lower::TransitionId;
 use crate::testing::coverage::Item;
-use crate::testing::ioco::{Interface, Objection, Oracle, Overload, Signal, StateSet, Tolerance};
+use crate::testing::ioco::{Interface, Objection, Oracle, Overload, Signal, StateSet, Tolerance, Trail};
 use crate::testing::suite::TestAgenda;
 
 /// Milliseconds; each that is none has the default of the adapter's clock.
@@ -41,7 +43,10 @@ pub struct Bench<'a> {
     pub settings: Settings,
     pub budget: &'a Budget,
     pub steps: u64,
-    /// The transitions that explain what the system did.
+    items: &'a [Item],
+    /// The items that each transition may meet, each with the condition for that.
+    ways: FxHashMap<TransitionId, Vec<(usize, Term)>>,
+    /// The items that the steps which explain what the system did have met.
     ran: FixedBitSet,
 }
 
@@ -76,9 +81,30 @@ pub struct Session<'b, 'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(interface: &'a Interface<'a>, adapter: &'a mut Adapter, settings: Settings, budget: &'a Budget) -> Self {
-        let ran = FixedBitSet::with_capacity(interface.project.system.transitions.len());
-        Bench { interface, adapter, settings, budget, steps: 0, ran }
+    /// `items` are those to report as run or not.
+    pub fn new(
+        interface: &'a Interface<'a>,
+        items: &'a [Item],
+        adapter: &'a mut Adapter,
+        settings: Settings,
+        budget: &'a Budget,
+    ) -> Self {
+        let mut ways = FxHashMap::<_, Vec<_>>::default();
+        for (at, item) in items.iter().enumerate() {
+            for (step, condition) in item.ways.iter().filter_map(|way| Some((way.step?, way.condition))) {
+                ways.entry(step).or_default().push((at, condition));
+            }
+        }
+        Bench {
+            interface,
+            adapter,
+            settings,
+            budget,
+            steps: 0,
+            items,
+            ways,
+            ran: FixedBitSet::with_capacity(items.len()),
+        }
     }
 
     /// Resets the system. With no `states`, the model does not judge it.
@@ -112,11 +138,20 @@ impl<'a> Bench<'a> {
         })
     }
 
-    /// The `items` whose steps ran, and the `others` that `is_met` says so of.
-    pub fn coverage(&self, items: &[Item], others: &[String], is_met: impl Fn(&String) -> bool) -> RunCoverage {
-        let has_run = |item: &&Item| item.plain_steps().any(|step| self.ran.contains(step.index()));
-        let ran: rustc_hash::FxHashSet<&String> = items.iter().filter(has_run).map(|item| &item.name).collect();
-        let names = items.iter().map(|item| &item.name).chain(others).unique().cloned();
+    /// The items that have not run before and that a trail is sure to meet.
+    fn met_anew(&self, trail: &Trail) -> FixedBitSet {
+        let mut met = FixedBitSet::with_capacity(self.items.len());
+        for (step, before) in trail.steps() {
+            let ways = self.ways.get(&step).into_iter().flatten().filter(|(item, _)| !self.ran[*item]);
+            met.extend(ways.filter(|(_, condition)| before.value(*condition).is_true()).map(|&(item, _)| item));
+        }
+        met
+    }
+
+    /// The items that ran, and the `others` that `is_met` says so of.
+    pub fn coverage(&self, others: &[String], is_met: impl Fn(&String) -> bool) -> RunCoverage {
+        let ran: FxHashSet<&String> = self.ran.ones().map(|item| &self.items[item].name).collect();
+        let names = self.items.iter().map(|item| &item.name).chain(others).unique().cloned();
         let (covered, missed) = names.partition(|name| ran.contains(name) || is_met(name));
         RunCoverage { covered, missed }
     }
@@ -219,11 +254,11 @@ impl<'a> Session<'_, 'a> {
         Ok(None)
     }
 
-    /// Counts the steps that lie on the way to every possible state, and lets the oracle go.
+    /// Counts the items that lie on the way to every possible state, and lets the oracle go.
     fn give_up(&mut self) {
         let Some(oracle) = self.oracle.take() else { return };
-        let steps = oracle.states.iter().map(|state| state.trail.steps().map(Id::index).collect::<FixedBitSet>());
-        self.bench.ran.union_with(&steps.reduce(|all, own| &all & &own).unwrap_or_default());
+        let met = oracle.states.iter().map(|state| self.bench.met_anew(&state.trail)).reduce(|all, own| &all & &own);
+        self.bench.ran.union_with(&met.unwrap_or_default());
     }
 
     /// A time after which every timer that is running, or that should not be, has run out.

@@ -32,14 +32,8 @@ pub const VIRTUAL_STEPS: u64 = 50_000;
 pub const REAL_STEPS: u64 = 1000;
 /// The moves from one reset to the next. Short rounds try more first steps, and long ones fill counters and queues.
 pub const ROUND_LENGTHS: [usize; 5] = [10, 30, 30, 100, 300];
-/// Each round draws one of these for each protocol, since always mixing all inputs seldom repeats one (swarm testing).
-pub const APPETITES: [f64; 5] = [0.03, 0.3, 1.0, 1.0, 5.0];
-/// And one of these for the share of moves that are waits.
-pub const WAIT_SHARES: [f64; 4] = [0.0, 0.1, 0.25, 0.5];
 /// The counters of what was tried. Their number is fixed, so that memory does not grow.
 pub const COUNTERS: usize = 1 << 16;
-/// Attributes with no more values than this tell states apart for those counters, and are picked evenly.
-pub const FEW_VALUES: i128 = 16;
 /// How often other values are picked for an input that some possible state would not take.
 pub const PICKS: usize = 3;
 /// On a real clock: so many inputs may go unanswered in a row before the tester waits for the system to take them.

@@ -13,7 +13,7 @@ use super::testcase::{TestAgenda, TreeMaker, wishes};
 use super::{Error, Node, Options, Party, Requirement, Signature, Suite, Test, inputs};
 use crate::budget::Budget;
 use crate::engines::directed::{Chooser, Simulator};
-use crate::engines::trace::{self, Printer, Values};
+use crate::engines::trace::{self, Detail, Printer, Values};
 use crate::front::model::Model;
 use crate::system::cursor::Cursor;
 use crate::system::formula::Term;
@@ -30,11 +30,22 @@ pub struct Given {
     pub covers: Vec<String>,
 }
 
+/// A run that is to become a test of a generated suite.
+pub(super) struct Draft {
+    pub given: Given,
+    /// Both as in a [`Test`].
+    pub rest: Option<u64>,
+    pub is_probe: bool,
+}
+
 /// A suite with one test for each run, in order and as it is. What they cover is listed as covered.
 pub fn from_runs(project: &Project, runs: Vec<Given>, options: &Options, budget: &Budget) -> Result<Suite, Error> {
     let chooser = Chooser::new(budget, options.seed);
     let simulators = Simulators::new(project, Cow::Borrowed(&project.system), &chooser);
-    let mut suite = assemble(&simulators, runs, &|_| vec![], options, &Budget::default())?;
+    let sides = Sides::new(&project.model, &options.sut)?;
+    let drafts = runs.into_iter().map(|given| Draft { given, rest: None, is_probe: false }).collect();
+    let interface = Interface::new(project, &sides);
+    let mut suite = assemble(&simulators, &interface, &sides, drafts, &|_| vec![], options, &Budget::default())?;
     suite.coverage.covered = suite.tests.iter().flat_map(|test| &test.covers).unique().cloned().collect();
     Ok(suite)
 }
@@ -65,7 +76,9 @@ pub fn from_agenda(
 /// is left out.
 pub(super) fn assemble(
     simulators: &Simulators,
-    runs: Vec<Given>,
+    interface: &Interface,
+    sides: &Sides,
+    runs: Vec<Draft>,
     aims: &(dyn Fn(&Run) -> Vec<Hit> + Sync),
     options: &Options,
     budget: &Budget,
@@ -75,16 +88,19 @@ pub(super) fn assemble(
     // The runs are found, so they are written out even if the search has used up its time.
     let chooser = Chooser::new(&Budget::default(), options.seed);
     let simulator = Simulator::new(Cow::Borrowed(&project.system), &chooser);
-    let sides = Sides::new(model, &options.sut)?;
-    let interface = Interface::new(project, &sides);
-    let trees = TreeMaker::new(&interface, runs.len(), budget);
-    let test = |printer: &mut Printer, Given { name, run, covers }: Given| {
-        let hits = aims(&run);
-        let agenda = TestAgenda::of(&interface, &run, &wishes(&interface, &run, &hits, &chooser));
+    let trees = TreeMaker::new(interface, runs.len(), budget);
+    let test = |printer: &mut Printer, Draft { given: Given { name, run, covers }, rest, is_probe }: Draft| {
+        let hits = if is_probe { vec![] } else { aims(&run) };
+        let mut agenda = TestAgenda::of(interface, &run, &wishes(interface, &run, &hits, &chooser));
+        agenda.wait(rest.unwrap_or(0), false);
         let Some(tree) = trees.tree(&run.initial, &agenda) else { return Ok(None) };
-        let trace = trace::replay(project, &run, options.detail, &chooser.budget);
+        let detail = if is_probe && options.detail == Detail::Full { Detail::Concrete } else { options.detail };
+        let trace = trace::replay(project, &run, detail, &chooser.budget);
         let trace = trace.map_err(|mismatch| Error::NoRun { name: name.clone(), reason: mismatch.to_string() })?;
-        let (inputs, read) = inputs::describe(project, &simulator, &run, &trace, &hits, printer);
+        let (inputs, read) = match is_probe {
+            true => Default::default(),
+            false => inputs::describe(project, &simulator, &run, &trace, &hits, printer),
+        };
         let setup = read.into_iter().chain(tree.read).sorted().map(|attribute| &model.attributes[attribute].name);
         let test = Test {
             requirements: requirements_met(project, &run),
@@ -93,7 +109,7 @@ pub(super) fn assemble(
             violation: simulators.violation(&run),
             variables: tree.variables,
             tree: tree.nodes,
-            ..Test { name, trace, covers, inputs, ..Test::default() }
+            ..Test { name, trace, covers, inputs, rest, is_probe, ..Test::default() }
         };
         Ok::<_, Error>(Some((test, tree.messages)))
     };

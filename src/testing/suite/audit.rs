@@ -6,7 +6,7 @@ use super::testcase::TestAgenda;
 use super::tuning::{AUDITED_NODES, MOST_FUEL};
 use super::{Bindings, Node, Suite, Test};
 use crate::engines::directed::Chooser;
-use crate::system::formula::{Substitution, Term};
+use crate::system::formula::Term;
 use crate::system::lower::leaves;
 use crate::testing::ioco::{Interface, Logged, Signal, StateSet, Tester, carries, fit};
 
@@ -54,7 +54,7 @@ pub fn failed_behaviour(
                     None => return Some(format!("node {at} fails a system that stays silent, which the model allows")),
                 }
                 let examples =
-                    outlook.outputs.iter().filter_map(|(signal, state)| example(signal, state.constraint, chooser));
+                    outlook.outputs.iter().filter_map(|(signal, state)| signal.example(state.constraint, chooser));
                 for signal in examples.map(|it| Signal { origin: 0, ..it }).unique() {
                     let (route, mut captured) = (&signal.route, captured.clone());
                     let args = route
@@ -72,7 +72,7 @@ pub fn failed_behaviour(
                     let same = outlook.outputs.iter().filter(|(other, _)| other.route == signal.route);
                     pending.push((
                         next,
-                        tester.observe(same, |it| carries(it, &signal.args), Term::bool(true)),
+                        tester.observe(same, None, |it| carries(it, &signal.args), Term::bool(true)),
                         captured,
                         sent,
                     ));
@@ -81,14 +81,4 @@ pub fn failed_behaviour(
         }
     }
     None
-}
-
-fn example(signal: &Signal, condition: Term, chooser: &Chooser) -> Option<Signal> {
-    if signal.route.types.iter().any(crate::front::model::operations::has_function) {
-        return None;
-    }
-    let unknowns = Term::variables(signal.args.iter().flatten().copied().chain([condition]));
-    let mut chosen = Substitution::new(unknowns.iter().copied().zip(chooser.solve(condition, &unknowns).ok()?));
-    let args = signal.args.iter().map(|arg| arg.iter().map(|&leaf| chosen.apply(leaf)).collect()).collect();
-    Some(Signal { args, ..signal.clone() })
 }

@@ -1,7 +1,7 @@
 //! Settling each item: a test that covers it, or the reason why there is none.
 //!
 //! Most items are settled one by one, by the directed search and by regression, since each test that is found takes
-//! on many others. What is left goes to the engines as one question.
+//! on many others. What is left goes to random walks, and to the engines as one question.
 
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
@@ -9,17 +9,19 @@ use itertools::Itertools;
 use super::Options;
 use super::plan::{Candidate, Planner};
 use super::safety::Simulators;
-use super::tuning::{GLIMPSE, MAX_BROAD_FAILURES};
+use super::tuning::{DEAR_STEP, GLIMPSE, MAX_BROAD_FAILURES, WANDERING};
 use crate::budget::Budget;
-use crate::engines::directed::Tactic;
+use crate::engines::directed::{Tactic, Walker, step_effort};
 use crate::engines::explore::{Answer, Purpose};
 use crate::engines::regression::Regression;
 use crate::front::model::Id;
 use crate::system::lower::{Run, System, Way};
 use crate::testing::coverage::{self, Gap, Item};
+use crate::testing::ioco::Interface;
 
 struct Covering<'a> {
     simulators: &'a Simulators<'a>,
+    interface: &'a Interface<'a>,
     items: &'a [Item],
     options: &'a Options,
     budget: &'a Budget,
@@ -36,6 +38,7 @@ struct Covering<'a> {
 /// Runs that cover the `open` items. Each item that none covers gets its entry in `gaps`, unless the budget ends.
 pub fn settle(
     simulators: &Simulators,
+    interface: &Interface,
     items: &[Item],
     open: FixedBitSet,
     options: &Options,
@@ -43,6 +46,7 @@ pub fn settle(
 ) -> Vec<Candidate> {
     let mut covering = Covering {
         simulators,
+        interface,
         items,
         options,
         budget: &simulators.open.chooser.budget,
@@ -54,8 +58,16 @@ pub fn settle(
         gaps,
     };
     covering.close_cut_off();
-    covering.search(Tactic::STEADY, usize::MAX);
-    covering.ask(&coverage::bounded(covering.budget).within_effort(GLIMPSE));
+    if step_effort(&simulators.open.system) > DEAR_STEP {
+        covering.wander();
+        covering.planner.open.ones().collect_vec().into_iter().for_each(|item| _ = covering.refute(item));
+        covering.ask(&coverage::bounded(covering.budget).within_effort(GLIMPSE));
+        covering.search(Tactic::STEADY, MAX_BROAD_FAILURES);
+    } else {
+        covering.search(Tactic::STEADY, usize::MAX);
+        covering.ask(&coverage::bounded(covering.budget).within_effort(GLIMPSE));
+        covering.wander();
+    }
     covering.search(Tactic::BROAD, MAX_BROAD_FAILURES);
     let behind_violations = covering.ask(&coverage::bounded(covering.budget));
     covering.avoid_violations(behind_violations);
@@ -111,6 +123,7 @@ impl Covering<'_> {
 
     /// A directed search from the start for each open item, in the order of the maps, until so many have failed.
     fn search(&mut self, tactic: Tactic, mut failures: usize) {
+        tracing::debug!(open = self.planner.open.count_ones(..), "directed search");
         let simulator = self.planner.simulator;
         let start = simulator.start().ok();
         let first = start.iter().flat_map(|start| simulator.marked(&start.state)).collect_vec();
@@ -154,6 +167,27 @@ impl Covering<'_> {
         self.planner.barred.clone_from(self.regression.dead());
     }
 
+    /// Random walks, until they have long met no open item.
+    fn wander(&mut self) {
+        tracing::debug!(
+            open = self.planner.open.count_ones(..),
+            effort = step_effort(&self.simulators.open.system),
+            "wandering"
+        );
+        if self.planner.open.is_clear() {
+            return;
+        }
+        let (simulator, manners) = (self.planner.simulator, self.interface.manners());
+        let mut walker = Walker::new(simulator, &manners, self.options.seed);
+        walker.takes_risks = true;
+        let patience = WANDERING / step_effort(&simulator.system);
+        loop {
+            let ways = self.planner.open.ones().flat_map(|item| &self.items[item].ways).copied().collect_vec();
+            let Some(cursor) = walker.wander(&ways, &ways, walker.work() + patience) else { return };
+            self.candidates.push(self.planner.conclude(cursor));
+        }
+    }
+
     /// Each of `items` with what the engines say of it in `system`.
     fn decide(&self, items: Vec<usize>, system: &System, budget: &Budget) -> Vec<(usize, Answer)> {
         if items.is_empty() {
@@ -169,6 +203,7 @@ impl Covering<'_> {
 
     /// Asks the engines about the open items. Gives those whose runs pass a violation, which stay open.
     fn ask(&mut self, budget: &Budget) -> Vec<(usize, Run)> {
+        tracing::debug!(open = self.planner.open.count_ones(..), "asking the engines");
         let (mut forbidden, mut dead) = (vec![], vec![]);
         for (item, answer) in self.decide(self.planner.open.ones().collect(), &self.simulators.open.system, budget) {
             self.gaps[item] = Gap::of(&answer);

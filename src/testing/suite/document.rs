@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tree::{Node, Signature, Variable};
+use super::tree::{Node, Signature, Variable, aimed_nodes};
 use crate::engines::trace::{Trace, Values};
 use crate::testing::coverage::Gap;
 
@@ -29,6 +29,11 @@ pub struct Suite {
     pub requirements: Vec<Requirement>,
     pub tests: Vec<Test>,
     pub coverage: Coverage,
+    /// The items of a default suite that aim at faults and that no test covers, but for mutants and what is unreachable.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mutants: Option<Mutants>,
     /// What became of the suite given with `--keep`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
@@ -73,6 +78,12 @@ pub struct Test {
     pub variables: Vec<Variable>,
     /// What the tester does. It starts at node 0, and every node leads only to later ones.
     pub tree: Vec<Node>,
+    /// It aims at faults with its very values: it has no `inputs`, and the formulas of its trace are its own states.
+    #[serde(default, rename = "probe", skip_serializing_if = "std::ops::Not::not")]
+    pub is_probe: bool,
+    /// The milliseconds of silence that it ends with, to outlast the timers that its trace has stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rest: Option<u64>,
     /// For a sequence diagram: the labels of the transitions taken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<Vec<String>>,
@@ -116,6 +127,16 @@ pub struct Coverage {
     pub reasons: indexmap::IndexMap<String, String>,
 }
 
+/// Every mutant that was made is in exactly one of the three lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Mutants {
+    /// A system that behaves like one of these can fail the test that covers it.
+    pub told_apart: Vec<String>,
+    /// Proved to do nothing that a test could tell from the model.
+    pub equivalent: Vec<String>,
+    pub undecided: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Changes {
     /// Tests that are still runs of the model.
@@ -154,13 +175,28 @@ impl Suite {
             requirements: vec![],
             tests: vec![],
             coverage: Coverage::default(),
+            left_out: vec![],
+            mutants: None,
             changes: None,
             shard: None,
         }
     }
 }
 
+impl Mutants {
+    /// The percentage that is told apart, of those that are not proved equivalent; rounded down.
+    pub fn score(&self) -> usize {
+        (100 * self.told_apart.len()).checked_div(self.told_apart.len() + self.undecided.len()).unwrap_or(100)
+    }
+}
+
 impl Test {
+    /// The milliseconds that it waits for timers, on a system that follows its trace and answers at once.
+    pub fn millis(&self) -> u64 {
+        let waited = |node: &Node| if let Node::Wait(wait) = node { wait.millis } else { 0 };
+        aimed_nodes(&self.tree).map(waited).fold(0, u64::saturating_add)
+    }
+
     /// Whether some behaviour of the system fails it.
     pub fn can_fail(&self) -> bool {
         self.tree

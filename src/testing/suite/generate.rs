@@ -7,9 +7,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::assemble::Draft;
 use super::finish::is_complete;
 use super::guides::Guided;
 use super::plan::Candidate;
+use super::probe::{self, Probe, Probed};
 use super::safety::Simulators;
 use super::tuning::{FEW_PATHS, FEW_TRANSITIONS, MAX_PATHS, STEPS_TO_CHOOSE, STEPS_TO_COVER};
 use super::{Broken, Changes, Coverage, Error, Given, Options, Suite, Test};
@@ -23,12 +25,14 @@ use crate::system::footprint::cells_of;
 use crate::system::lower::{Project, Run, TransitionId};
 use crate::testing::causality::Causality;
 use crate::testing::coverage::{self, Criterion, Gap, Hit, Item, TooManyItems, Watch};
-use crate::testing::ioco::Sides;
+use crate::testing::ioco::{Interface, Sides};
 
 struct Generator<'p> {
     project: &'p Project,
     options: &'p Options,
     simulators: &'p Simulators<'p>,
+    interface: &'p Interface<'p>,
+    sides: &'p Sides,
     /// First those that one step or state meets, which `watch` looks out for; then guides and paths.
     items: Vec<Item>,
     stepwise: usize,
@@ -36,6 +40,8 @@ struct Generator<'p> {
     /// Each with its item.
     guides: Vec<(usize, Guided<'p>)>,
     paths: Option<PathItems>,
+    /// The stored tests that are still runs of the model, by name.
+    kept: FxHashMap<&'p str, &'p Test>,
     /// For each item, why no test was found for it.
     gaps: Vec<Option<Gap>>,
 }
@@ -56,11 +62,15 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
     if matches!(simulators.open.start(), Err(NoChoice::Plain | NoChoice::Impossible)) {
         return Err(Error::NoInitialState);
     }
-    let mut generator = Generator::new(&simulators, items, options)?;
+    let interface = Interface::new(project, &sides);
+    let mut generator = Generator::new(&simulators, &interface, &sides, items, options)?;
 
     // Kept tests and seeds are in the suite whatever else is found.
-    let (kept, broken): (Vec<_>, Vec<_>) = generator.replay_earlier().partition_result();
+    let (kept, broken): (Vec<_>, Vec<_>) = generator.replay_earlier().into_iter().partition_result();
     let (kept_names, kept_runs): (Vec<String>, Vec<Run>) = kept.into_iter().unzip();
+    let earlier = options.keep.iter().flat_map(|earlier| &earlier.tests);
+    let is_kept: FxHashSet<&String> = kept_names.iter().collect();
+    generator.kept = earlier.filter(|it| is_kept.contains(&it.name)).map(|it| (it.name.as_str(), it)).collect();
     let mut tests = kept_runs.into_iter().chain(generator.seeds()).map(|run| generator.measure(run)).collect_vec();
     let wanted = without_covered(generator.own_items(), &tests);
     // Before the search, which may use up the time.
@@ -72,32 +82,42 @@ pub fn generate(project: &Project, options: &Options, budget: &Budget) -> Result
 
     let names = names::test_names(&project.model, &generator.items, &tests, kept_names.clone());
     let mut added = generator.assemble(&tests[kept_names.len()..], &names[kept_names.len()..], budget)?;
-    let kept = suite.tests.iter().map(|test| test.name.clone()).collect_vec();
-    let changes = Changes { added: added.tests.iter().map(|test| test.name.clone()).collect(), kept, broken };
+    let kept = suite.tests.len();
     suite.adopt(std::mem::take(&mut added.tests), &added);
-    let written: FxHashSet<&String> = suite.tests.iter().map(|test| &test.name).collect();
-    let tests =
-        tests.into_iter().zip(&names).filter(|(_, name)| written.contains(name)).map(|(test, _)| test).collect_vec();
-    let coverage = generator.coverage(&tests);
-    Ok(Suite {
-        criteria: options.criteria().into_iter().map(|criterion| criterion.name().into()).collect(),
-        coverage,
-        changes: options.keep.is_some().then_some(changes),
-        shard: options.shard,
-        ..suite
-    })
+    let mut by_name: FxHashMap<String, Candidate> = names.into_iter().zip(tests).collect();
+    let tests = suite.tests.iter().filter_map(|test| by_name.remove(&test.name)).collect_vec();
+    suite.coverage = generator.coverage(&tests);
+    suite.criteria = options.criteria().into_iter().map(|criterion| criterion.name().into()).collect();
+
+    let is_probed =
+        if options.criteria.is_empty() { !interface.lanes().is_empty() } else { !options.probed_criteria().is_empty() };
+    if is_probed {
+        generator.add_probes(&mut suite, &tests, budget)?;
+    }
+    let mut names = suite.tests.iter().map(|test| test.name.clone());
+    let changes = Changes { kept: names.by_ref().take(kept).collect(), added: names.collect(), broken };
+    Ok(Suite { changes: options.keep.is_some().then_some(changes), shard: options.shard, ..suite })
 }
 
 impl<'p> Generator<'p> {
-    fn new(simulators: &'p Simulators<'p>, items: Vec<Item>, options: &'p Options) -> Result<Self, Error> {
+    fn new(
+        simulators: &'p Simulators<'p>,
+        interface: &'p Interface<'p>,
+        sides: &'p Sides,
+        items: Vec<Item>,
+        options: &'p Options,
+    ) -> Result<Self, Error> {
         let mut generator = Generator {
             project: simulators.project,
             options,
             simulators,
+            interface,
+            sides,
             stepwise: items.len(),
             watch: Watch::new(simulators.safe(), items.iter().map(|item| &item.ways)),
             guides: vec![],
             paths: None,
+            kept: FxHashMap::default(),
             gaps: vec![None; items.len()],
             items,
         };
@@ -158,18 +178,20 @@ impl<'p> Generator<'p> {
     }
 
     /// Each test of the earlier suite with its name and run, or as broken.
-    fn replay_earlier(&self) -> impl Iterator<Item = Result<(String, Run), Broken>> {
+    fn replay_earlier(&self) -> Vec<Result<(String, Run), Broken>> {
+        let Some(earlier) = &self.options.keep else { return vec![] };
+        let simulators = Simulators::new(self.project, self.project.pausing_freely(), self.simulators.open.chooser);
         let replay = |test: &Test| {
-            let (name, run) = (test.name.clone(), replay::run_of(self.project, &self.simulators.open, test)?);
+            let (name, run) = (test.name.clone(), replay::run_of(self.project, &simulators.open, test)?);
             let may_violate = self.options.through_violations || test.violation.is_some();
-            match self.simulators.violation(&run) {
+            match simulators.violation(&run) {
                 Some(violation) if !may_violate => {
                     Err(Broken { name, step: run.steps.len(), reason: format!("it passes {violation}") })
                 }
                 _ => Ok((name, run)),
             }
         };
-        self.options.keep.iter().flat_map(|earlier| &earlier.tests).map(replay)
+        earlier.tests.iter().map(replay).collect()
     }
 
     /// Runs along the caller's paths; or else, on a graph without guards, the shortest tours.
@@ -211,7 +233,7 @@ impl<'p> Generator<'p> {
         let paths = self.paths.iter_mut().flat_map(|paths| std::mem::take(&mut paths.runs));
         let mut runs = paths.filter(|(item, _)| wanted[*item]).map(|(_, run)| run).collect_vec();
         for (item, guided) in self.guides.iter().filter(|(item, _)| wanted[*item]) {
-            match guided.follow(&self.options.search) {
+            match guided.follow(self.interface, self.options) {
                 Ok(run) => runs.push(run),
                 Err(gap) => self.gaps[*item] = Some(gap),
             }
@@ -219,7 +241,14 @@ impl<'p> Generator<'p> {
         let mut candidates = runs.into_iter().map(|run| self.measure(run)).collect_vec();
         let mut open = without_covered(wanted.clone(), &candidates);
         open.remove_range(self.stepwise..);
-        candidates.extend(cover::settle(self.simulators, &self.items, open, self.options, &mut self.gaps));
+        candidates.extend(cover::settle(
+            self.simulators,
+            self.interface,
+            &self.items,
+            open,
+            self.options,
+            &mut self.gaps,
+        ));
         candidates
     }
 
@@ -275,12 +304,57 @@ impl<'p> Generator<'p> {
     }
 
     fn assemble(&self, tests: &[Candidate], names: &[String], budget: &Budget) -> Result<Suite, Error> {
-        let given = |(test, name): (&Candidate, &String)| {
+        let draft = |(test, name): (&Candidate, &String)| {
             let covers = test.covers.iter().sorted().map(|&item| self.items[item].name.clone()).collect();
-            Given { name: name.clone(), covers, run: test.run.clone() }
+            let earlier = self.earlier(name);
+            let is_probe = earlier.is_some_and(|it| it.is_probe);
+            let given = Given { name: name.clone(), covers, run: test.run.clone() };
+            Draft { given, rest: earlier.and_then(|it| it.rest), is_probe }
         };
-        let given = tests.iter().zip(names).map(given).collect();
-        assemble::assemble(self.simulators, given, &|run| self.aims(run), self.options, budget)
+        self.assemble_drafts(tests.iter().zip(names).map(draft).collect(), budget)
+    }
+
+    fn assemble_drafts(&self, drafts: Vec<Draft>, budget: &Budget) -> Result<Suite, Error> {
+        let Generator { simulators, interface, sides, options, .. } = *self;
+        assemble::assemble(simulators, interface, sides, drafts, &|run| self.aims(run), options, budget)
+    }
+
+    /// The stored test that is kept under this name.
+    fn earlier(&self, name: &str) -> Option<&'p Test> {
+        self.kept.get(name).copied()
+    }
+
+    /// Adds the tests that aim at faults. `tests` are those of the suite so far.
+    fn add_probes(&self, suite: &mut Suite, tests: &[Candidate], budget: &Budget) -> Result<(), Error> {
+        let earlier = suite.tests.iter().zip(tests).map(|(test, candidate)| probe::Earlier {
+            run: &candidate.run,
+            rest: test.rest.unwrap_or(0),
+            claims: self.earlier(&test.name).map_or(&[], |it| &it.covers),
+        });
+        // The trees need time too.
+        let chooser = Chooser::new(&budget.slice(budget.time_left().map(|left| left / 2), None), self.options.seed);
+        let simulators = Simulators::new(self.project, self.project.pausing_freely(), &chooser);
+        let Probed { objectives, credits, probes } =
+            probe::probe(self.interface, self.sides, simulators.safe(), &earlier.collect_vec(), self.options);
+        let named = |covers: &[usize]| covers.iter().map(|&at| objectives[at].name.clone()).collect_vec();
+        suite.tests.iter_mut().zip(&credits).for_each(|(test, credits)| test.covers.extend(named(credits)));
+
+        let holders = probes.iter().flat_map(|probe| &probe.covers).chain(credits.iter().flatten()).counts();
+        let purpose =
+            |probe: &Probe| probe.covers.iter().min_by_key(|at| holders[at]).map_or("run", |&at| &objectives[at].name);
+        let mut names = suite.tests.iter().map(|test| test.name.clone()).collect_vec();
+        names.extend(probes.iter().map(|probe| names::test_name(purpose(probe))));
+        Names::caseless().tell_apart(&mut names, "_");
+        let draft = |(Probe { run, rest, covers }, name)| Draft {
+            given: Given { name, run, covers: named(&covers) },
+            rest: Some(rest).filter(|&rest| rest > 0),
+            is_probe: true,
+        };
+        let drafts = probes.into_iter().zip(names.split_off(suite.tests.len())).map(draft).collect();
+        let mut added = self.assemble_drafts(drafts, budget)?;
+        suite.adopt(std::mem::take(&mut added.tests), &added);
+        suite.record(objectives, self.options);
+        Ok(())
     }
 
     /// Puts in the kept tests as they were stored, where a limit left no time to work out their trees anew.

@@ -7,9 +7,9 @@ use std::borrow::Cow;
 use itertools::Itertools;
 
 use super::finish::Finisher;
-use super::safety;
-use super::tuning::WAYS_PER_WAYPOINT;
-use crate::engines::directed::{Chooser, Simulator, Tactic};
+use super::tuning::{DEAR_STEP, GUIDE_WANDERING, WAYS_PER_WAYPOINT};
+use super::{Options, safety};
+use crate::engines::directed::{Chooser, Simulator, Tactic, Walker, step_effort};
 use crate::engines::explore::{self, Answer, Purpose};
 use crate::front::model::{Guide, NodeKind, Waypoint};
 use crate::system::control::{Passage, Via};
@@ -18,6 +18,7 @@ use crate::system::formula::{Term, Valuation};
 use crate::system::lower::{Project, Run, Scope, System, Target, TransitionId, Way};
 use crate::system::origin::move_of;
 use crate::testing::coverage::{self, Gap, Hit, Watch};
+use crate::testing::ioco::Interface;
 
 pub struct Guided<'p> {
     project: &'p Project,
@@ -56,10 +57,15 @@ impl<'p> Guided<'p> {
     }
 
     /// A run that follows the guide and goes on to the end points; else how far runs get, and why no further.
-    pub fn follow(&self, options: &explore::Options) -> Result<Run, Gap> {
-        let mut cursor = match self.search() {
+    pub fn follow(&self, interface: &Interface, options: &Options) -> Result<Run, Gap> {
+        let wander = || Some(Cursor::along(&self.simulator.system, &self.wander(interface, options.seed)?));
+        let found = match step_effort(&self.project.system) > DEAR_STEP {
+            true => wander().or_else(|| self.search()),
+            false => self.search(),
+        };
+        let mut cursor = match found {
             Some(cursor) => cursor,
-            None => Cursor::along(&self.simulator.system, &self.decide(options)?),
+            None => Cursor::along(&self.simulator.system, &self.decide(&options.search)?),
         };
         Finisher { project: self.project, simulator: &self.simulator }.finish(
             &mut cursor,
@@ -86,6 +92,16 @@ impl<'p> Guided<'p> {
             }
         }
         (self.progress(&cursor) == self.passed.len()).then_some(cursor)
+    }
+
+    fn wander(&self, interface: &Interface, seed: u64) -> Option<Run> {
+        let manners = interface.manners();
+        let mut walker = Walker::new(&self.simulator, &manners, seed);
+        walker.takes_risks = true;
+        let hints = self.guide.waypoints.iter().flat_map(|(waypoint, _)| ways(self.project, waypoint)).collect_vec();
+        let goal = Way { condition: *self.passed.last()?, step: None };
+        let steps = GUIDE_WANDERING / step_effort(&self.simulator.system);
+        Some(walker.wander(&[goal], &hints, steps)?.run)
     }
 
     fn decide(&self, options: &explore::Options) -> Result<Run, Gap> {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::safety::Simulators;
-use super::tuning::{LARGEST_VALUE, LONGEST_REVALUED};
+use super::tuning::{LARGEST_VALUE, LONGEST_CONSTRAINT, LONGEST_REVALUED};
 use super::{Data, Input};
 use crate::engines::directed::{Simulator, symbol};
 use crate::engines::trace::{Printer, Trace};
@@ -200,6 +200,7 @@ pub fn describe(
         let types = named.iter().filter_map(|it| Some((it.symbol, enums.get(&it.symbol)?.clone())));
         let constraint = printer
             .typed_term(Substitution::new(cells).apply(condition), words, types)
+            .filter(|text| text.len() <= LONGEST_CONSTRAINT)
             .unwrap_or_else(|| format!("{name} == {}", super::plain(&value)));
         let is_shown =
             step.map_or_else(|| setup.contains(&attribute(group[0])), |step| trace.steps[step].protocol.is_some());

@@ -2,6 +2,7 @@
 //!
 //! [`generate`] lists the items of the criteria, settles each one (`cover`), picks the fewest runs (`select`),
 //! gives them values (`inputs`), and works out the tree of what the system may answer along each (`testcase`).
+//! Then it adds the tests that aim at faults (`probe`).
 
 mod assemble;
 mod audit;
@@ -16,6 +17,7 @@ mod names;
 mod options;
 mod paths;
 mod plan;
+mod probe;
 mod replay;
 mod safety;
 mod select;
@@ -32,7 +34,7 @@ pub use generate::generate;
 pub use options::{Error, Options};
 pub use replay::{agendas, replay, sides_of};
 pub use shard::merge;
-pub use testcase::TestAgenda;
+pub use testcase::{AgendaEvent, TestAgenda};
 pub use tree::*;
 
 pub use crate::engines::directed::Data;

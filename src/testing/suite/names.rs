@@ -43,7 +43,7 @@ pub fn test_names(model: &Model, items: &[Item], tests: &[Candidate], given: Vec
     names
 }
 
-fn test_name(item: &str) -> String {
+pub fn test_name(item: &str) -> String {
     let words = item.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).join("_");
     if words.len() <= LONGEST_NAME && item.is_ascii() {
         format!("test_{words}")

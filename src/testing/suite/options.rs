@@ -10,7 +10,7 @@ use crate::testing::ioco::UnknownAgent;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// With none, [`Criterion::DEFAULT`].
+    /// With none, [`Criterion::DEFAULT`]; and in a model with a tester, [`Criterion::AIMED_AT_FAULTS`].
     pub criteria: Vec<Criterion>,
     pub data: Data,
     pub seed: u64,
@@ -58,6 +58,14 @@ impl Options {
     pub fn criteria(&self) -> Vec<Criterion> {
         let given = if self.criteria.is_empty() { &Criterion::DEFAULT[..] } else { &self.criteria };
         Criterion::ALL.into_iter().filter(|criterion| given.contains(criterion)).collect()
+    }
+
+    /// The criteria that probes are to meet. Those on single steps go to the engines if the user asks for them.
+    pub(super) fn probed_criteria(&self) -> Vec<Criterion> {
+        if self.criteria.is_empty() {
+            return Criterion::AIMED_AT_FAULTS.to_vec();
+        }
+        [Criterion::Deadlines, Criterion::Mutants].into_iter().filter(|it| self.criteria.contains(it)).collect()
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A whole test that begins with the run of `cursor`, which meets `item`.
-    pub fn complete(&mut self, item: usize, mut cursor: Cursor) -> Candidate {
+    pub fn complete(&mut self, item: usize, cursor: Cursor) -> Candidate {
         let mut longer = cursor.clone();
         self.extend(&mut longer);
         self.finish(&mut longer, Tactic::STEADY);
@@ -82,6 +82,11 @@ impl<'a> Planner<'a> {
         {
             return self.accept(longer);
         }
+        self.conclude(cursor)
+    }
+
+    /// A whole test that goes on from the run of `cursor` only to its end points, and keeps its values.
+    pub fn conclude(&mut self, mut cursor: Cursor) -> Candidate {
         self.finish(&mut cursor, Tactic { repairs: 0, ..Tactic::STEADY });
         self.accept(cursor)
     }

@@ -1,7 +1,5 @@
 //! A saved test, found again among the runs of a model that may have changed.
 
-use std::borrow::Cow;
-
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -24,7 +22,7 @@ use crate::testing::ioco::{Interface, Sides, UnknownAgent};
 /// fails a system that keeps to the model.
 pub fn replay(project: &Project, suite: &Suite, budget: &Budget) -> Vec<Broken> {
     let chooser = Chooser::new(budget, 0);
-    let simulator = Simulator::new(Cow::Borrowed(&project.system), &chooser);
+    let simulator = Simulator::new(project.pausing_freely(), &chooser);
     let sides = sides_of(project, suite).ok();
     let interface = sides.as_ref().map(|sides| Interface::new(project, sides));
     let check = |test: &Test| {
@@ -51,7 +49,7 @@ pub fn sides_of(project: &Project, suite: &Suite) -> Result<Sides, UnknownAgent>
 /// Each test of a stored suite as its tester sees it, if it has a trace that is a run of the model.
 pub fn agendas(interface: &Interface, suite: &Suite, budget: &Budget) -> Vec<Option<TestAgenda>> {
     let chooser = Chooser::new(budget, 0);
-    let simulator = Simulator::new(Cow::Borrowed(&interface.project.system), &chooser);
+    let simulator = Simulator::new(interface.project.pausing_freely(), &chooser);
     let agenda = |test: &Test| {
         let run = run_of(interface.project, &simulator, test).ok().filter(|run| !run.steps.is_empty())?;
         Some(TestAgenda::of(interface, &run, &Wishes::default()))
@@ -214,6 +212,11 @@ fn options(
             }
         }
     }
+    // Timers are no attributes of the user's, so only the time tells a wait up to a deadline from a shorter one.
+    options.sort_by_key(|option: &lower::Step| match simulator.system.transitions[option.transition].timing {
+        Timing::Deadline(left) => Valuation::at(&cursor.state).value(left) == Term::int(waited),
+        _ => true,
+    });
     (options, differs)
 }
 

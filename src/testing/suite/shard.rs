@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::assemble::renumbered;
-use super::{Coverage, Error, Shard, Suite, select};
+use super::{Coverage, Error, Mutants, Shard, Suite, select};
 use crate::front::model::Names;
 
 impl std::str::FromStr for Shard {
@@ -63,6 +63,20 @@ pub fn merge(mut shards: Vec<Suite>) -> Result<Suite, Error> {
         reasons: reasons.collect(),
         covered: covered.iter().cloned().collect(),
     };
+    let gathered = |list: fn(&Suite) -> Option<&Vec<String>>, is_covered: bool| {
+        let all = shards.iter().filter_map(list).flatten();
+        all.filter(|item| covered.contains(*item) == is_covered).cloned().collect_vec()
+    };
+    merged.left_out = gathered(|suite| Some(&suite.left_out), false);
+    merged.mutants = shards.iter().any(|suite| suite.mutants.is_some()).then(|| Mutants {
+        told_apart: [
+            gathered(|suite| Some(&suite.mutants.as_ref()?.told_apart), true),
+            gathered(|suite| Some(&suite.mutants.as_ref()?.undecided), true),
+        ]
+        .concat(),
+        equivalent: gathered(|suite| Some(&suite.mutants.as_ref()?.equivalent), false),
+        undecided: gathered(|suite| Some(&suite.mutants.as_ref()?.undecided), false),
+    });
     (merged.tests, merged.messages) = (fixed, messages.into_iter().collect());
     Ok(merged)
 }

@@ -30,6 +30,10 @@ pub struct Stimulus {
     pub from: String,
     pub to: String,
     pub args: Vec<Expression>,
+    /// The milliseconds to the next deadline, if the test has waited to send this before that. A tester whose clock is
+    /// not that exact cannot hold what follows against the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leeway: Option<u64>,
     pub next: usize,
 }
 

@@ -10,6 +10,41 @@ pub const GLIMPSE: u64 = 400_000;
 /// After so many broad searches in vain, the remaining items are most likely unreachable, and go to the engines.
 pub const MAX_BROAD_FAILURES: usize = 12;
 
+/// Where a step takes more effort than this, a directed search is so dear that random walks come first.
+pub const DEAR_STEP: u64 = 12;
+/// The effort that random walks may take in vain, for the open items and for one guide.
+pub const WANDERING: u64 = 400_000;
+pub const GUIDE_WANDERING: u64 = 2_000_000;
+
+// Probes.
+
+/// The effort for the walks of a default suite; and how many times that they get if the user asks for their criteria.
+pub const PROBING_EFFORT: u64 = 3_000_000;
+pub const THOROUGHNESS: u64 = 5;
+/// Measuring the earlier tests gets one part in so many of that, and so do the walks from the engines' runs.
+pub const EARLIER_SHARE: u64 = 5;
+/// Walks end once they have been in vain for as long as they took until then, and so many steps for each open item.
+pub const PATIENCE_PER_ITEM: u64 = 300;
+/// A default suite probes at most so many protocols, spread over the model, since the effort would not do for more.
+pub const PROBED_PROTOCOLS: usize = 100;
+/// It changes one transition for each so many steps that it may walk, and at most so many.
+pub const STEPS_PER_MUTANT: usize = 40;
+pub const MAX_MUTANTS: usize = 4000;
+/// A walk ends after so many exchanges that turn nothing up, or with so many steps. Longer tests are hard to read.
+pub const IDLE_EXCHANGES: usize = 8;
+pub const LONGEST_PROBE: usize = 60;
+/// Some walks end with so many waits, which show timers that are wrong.
+pub const LAST_DEADLINES: usize = 6;
+/// The mutants that are tried in each exchange of a walk, and of an earlier test, which is only gone through once.
+pub const FOLLOWERS: usize = 6;
+pub const EARLIER_FOLLOWERS: usize = 32;
+/// The exchanges that are tried for one that brings a mutant to light.
+pub const STEERING_ATTEMPTS: usize = 3;
+/// The places kept at which one mutant went astray. Which of them can be brought to light is not known.
+pub const SITES: usize = 4;
+/// The steps and states that playing one test on one mutant may weigh.
+pub const REHEARSAL_FUEL: usize = 5000;
+
 // Planning one test.
 
 /// The ways tried for one item, nearest first. The others are mostly the same step in further copies of a map.
@@ -47,6 +82,8 @@ pub const MAX_SWAPS: usize = 3000;
 pub const MAX_SELECTION_WORK: usize = 40_000_000;
 /// A cell whose value has more parts than this is held to its concrete value, or long runs would take quadratic time.
 pub const LARGEST_VALUE: usize = 48;
+/// A constraint with more letters than this is of no use to a reader, so the value alone is told.
+pub const LONGEST_CONSTRAINT: usize = 400;
 /// A longer run keeps the typical values that the search gave it, since choosing them anew costs a pass for each.
 pub const LONGEST_REVALUED: usize = 200;
 /// The most states that replaying one test may visit beyond its length, where several moves fit a step.

@@ -23,6 +23,10 @@ pub fn write(suite: &Suite, data: &mut TtcnData) -> String {
     out
 }
 
+fn seconds(millis: u64) -> String {
+    format!("{}.{:03}", millis / 1000, millis % 1000)
+}
+
 struct TtcnCase<'a> {
     out: &'a mut String,
     data: &'a mut TtcnData,
@@ -53,9 +57,12 @@ impl TtcnCase<'_> {
                     let args = sent.args.iter().map(|arg| self.data.argument(arg, &self.scope)).collect();
                     let (message, jump) =
                         (self.template(sent.message, &sent.from, &sent.to, args), self.go(position, sent.next));
+                    if let Some(leeway) = sent.leeway {
+                        put!(self.out, "    f_require_leeway({});", seconds(leeway));
+                    }
                     put!(self.out, "    sut.send({message});{jump}");
                 }
-                Node::Wait(wait) => self.wait(position, wait),
+                Node::Wait(wait) => self.wait(position, wait, &test.tree),
                 Node::Pass => put!(self.out, "    f_end(pass, \"\");"),
                 Node::Inconclusive(reason) => put!(self.out, "    f_end(inconc, {});", string(reason)),
             }
@@ -63,8 +70,8 @@ impl TtcnCase<'_> {
         put!(self.out, "  }}\n");
     }
 
-    fn wait(&mut self, position: usize, wait: &Wait) {
-        let seconds = format!("{}.{:03}", wait.millis / 1000, wait.millis % 1000);
+    fn wait(&mut self, position: usize, wait: &Wait, tree: &[Node]) {
+        let seconds = seconds(wait.millis);
         let duration = match (wait.exact, wait.millis) {
             (true, _) => format!("f_short_of({seconds})"),
             (false, 0) => "tsp_response".to_owned(),
@@ -99,7 +106,13 @@ impl TtcnCase<'_> {
                 },
             );
         put!(self.out, "        t.stop; log(got);{otherwise}\n      }}");
-        put!(self.out, "      [] t.timeout {{{silence} }}\n    }}");
+        // Else each exact wait would put the test further ahead of the system's timers.
+        let is_on_time = |next: usize| matches!(&tree[next], Node::Send(_) | Node::Wait(Wait { exact: true, .. }));
+        let rest = match wait.silence {
+            Some(next) if wait.exact && is_on_time(next) => format!(" f_make_up({seconds});"),
+            _ => String::new(),
+        };
+        put!(self.out, "      [] t.timeout {{{rest}{silence} }}\n    }}");
     }
 
     /// The template that an answer matches, and the assignments of its captures.

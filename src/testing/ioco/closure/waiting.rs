@@ -88,7 +88,7 @@ impl Closure<'_, '_> {
     pub(super) fn take_deferrable(&mut self, state: &PossibleState, steps: &[TransitionId]) -> Result<(), Overload> {
         let interface = self.interface;
         for &id in steps {
-            for variant in &interface.appearance(id).variants {
+            for variant in &self.appearance(id).variants {
                 let is_wanted = variant.signals.first().is_none_or(|first| {
                     !first.route.is_input && self.tester.focus.as_ref().is_none_or(|name| *name == first.route.name)
                 });

@@ -21,6 +21,8 @@ pub struct TestAgenda {
     pub own_steps: Vec<Vec<OwnStep>>,
     /// The number of inputs before each event, and in all.
     sent: Vec<usize>,
+    /// For each event, the position of the run's step that it begins in.
+    pub positions: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -44,7 +46,13 @@ impl AgendaEvent {
 
 impl Default for TestAgenda {
     fn default() -> Self {
-        TestAgenda { events: vec![], wishes: FxHashMap::default(), own_steps: vec![vec![]], sent: vec![0] }
+        TestAgenda {
+            events: vec![],
+            wishes: FxHashMap::default(),
+            own_steps: vec![vec![]],
+            sent: vec![0],
+            positions: vec![],
+        }
     }
 }
 
@@ -70,6 +78,7 @@ impl TestAgenda {
                 }
                 agenda.add(valued(before, signal));
             }
+            agenda.positions.resize(agenda.events.len(), position);
             cursor.push(step.clone());
         }
         agenda

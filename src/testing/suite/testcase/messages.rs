@@ -124,7 +124,7 @@ impl TreeBuilder<'_> {
         let constraint = self.captures.weaken(simplify(Term::any(outputs.iter().map(explains))));
         let needless = !self.tester.possible(Term::all(known.iter().copied()) & !constraint);
         // The states do not keep the constraint, or each answer's would be twice as long as the last.
-        let states = self.tester.observe(all.iter().copied(), |signal| carries(signal, &args), constraint);
+        let states = self.tester.observe(all.iter().copied(), None, |signal| carries(signal, &args), constraint);
         let answer = Answer {
             message: self.message(&first.route),
             from: first.route.from.clone(),

@@ -25,8 +25,7 @@ use crate::front::model::{AttributeId, Id};
 use crate::system::formula::{CellId, Term, pin};
 use crate::system::lower::{Cell, Role};
 use crate::testing::ioco::{Interface, Outlook, PossibleState, Signal, StateSet, Tester, carries, unknowns_of};
-use agenda::AgendaEvent;
-pub use agenda::{TestAgenda, Wishes};
+pub use agenda::{AgendaEvent, TestAgenda, Wishes};
 use captures::{Captures, literal};
 use waits::PlannedWait;
 use wishes::granted;
@@ -235,6 +234,9 @@ impl TreeBuilder<'_> {
         }
         let (args, expressions) = self.stimulus(aimed, &offers);
         self.need = self.validity(&args, &offers, &knowledge.states.certainties());
+        let has_waited = self.agenda.events[..knowledge.head].last().is_some_and(|event| event.signal().is_none());
+        let deadlines = knowledge.states.deadlines(self.tester.interface).into_iter().map(|(least, _)| least);
+        let leeway = deadlines.filter(|&least| has_waited && least > 0).min();
         let mut next = Knowledge { head: knowledge.head + 1, detours: 0, ..knowledge.clone() };
         // Each node would else follow the system through all inputs since the last output.
         if self.has_one_link
@@ -250,6 +252,7 @@ impl TreeBuilder<'_> {
             from,
             to,
             args: expressions,
+            leeway,
             next: self.reach(next),
         }))
     }

@@ -3,6 +3,7 @@
 
 use super::agenda::AgendaEvent;
 use super::{Knowledge, TreeBuilder};
+use crate::engines::directed::CLOSE;
 use crate::testing::ioco::{Outlook, Overload, StateSet};
 use crate::testing::suite::tuning::{LAST_WAIT, MARGIN, OPTIONAL_WAIT};
 
@@ -77,7 +78,7 @@ impl TreeBuilder<'_> {
         for deadline in [millis, nearest] {
             let after = self.tester.elapse(&knowledge.states, Some(deadline), own)?.after_silence();
             let next = after.deadlines(self.tester.interface).into_iter().map(|(least, _)| least).find(|&it| it > 0);
-            let later = deadline + next.map_or(MARGIN, |next| (next / 2).min(MARGIN));
+            let later = deadline + next.map_or(CLOSE as u64, |next| (next / 2).min(MARGIN));
             for time in [later, deadline - (deadline / 2).min(MARGIN)] {
                 let outlook = self.tester.elapse_until(&knowledge.states, time, own)?;
                 if outlook.allows_silence() && self.is_offered(&outlook.after_silence(), knowledge.head + 1)? {
