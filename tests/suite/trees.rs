@@ -117,6 +117,29 @@ fn a_timeout_is_silence_for_its_duration() {
 }
 
 #[test]
+fn an_answer_may_come_in_the_whole_window_and_not_outside() {
+    let timer = "start s -> do ask { User -> S: Ask  start T after WHEN } -> do tell { expire T  S -> User: Done }";
+    let on_map = "start s -> do ask { User -> S: Ask } -> timer t after WHEN -> do tell { S -> User: Done }";
+    let channel = "start s -> do ask { User -> S: Ask  send X on c } -> do tell { receive X on c  S -> User: Done }";
+    for path in [timer, on_map, channel] {
+        let text = format!(
+            "actor User  component S  timer T  message X  channel c: S -> S delay WHEN  map M {{ {path} -> end e }}"
+        );
+        let suite = checked(&project(&text.replace("WHEN", "1s..3s")), &covering(&[Criterion::Protocols]));
+        for (when, verdict) in [
+            ("900", Verdict::Fail),
+            ("1s", Verdict::Pass),
+            ("2s", Verdict::Pass),
+            ("3s", Verdict::Pass),
+            ("4s", Verdict::Fail),
+        ] {
+            let found = verdicts(&project(&text.replace("WHEN", when)), &suite, &suite.tests[0]);
+            assert_eq!(found.last(), Some(&verdict), "{when}: {:#?}", aimed(&suite, &suite.tests[0]));
+        }
+    }
+}
+
+#[test]
 fn an_optional_answer_goes_on_and_another_outcome_is_inconclusive() {
     let text = "actor User  component S
         map M {
