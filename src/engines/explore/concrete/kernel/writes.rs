@@ -34,16 +34,19 @@ impl Builder<'_> {
         by_word
             .into_iter()
             .sorted_by_key(|(word, _)| *word)
-            .map(|(word, writes)| (word, self.rewrite(word, &writes, pins)))
+            .map(|(word, writes)| {
+                let old = self.word(word);
+                (word, self.rewrite(old, &writes, pins))
+            })
             .collect()
     }
 
-    fn rewrite(&mut self, word: usize, writes: &[(CellId, Term)], pins: &[(CellId, i128)]) -> Operand {
-        let Some(indexed) = self.indexed_write(writes) else { return self.rewrite_each(word, writes, pins) };
+    fn rewrite(&mut self, old: Operand, writes: &[(CellId, Term)], pins: &[(CellId, i128)]) -> Operand {
+        let Some(indexed) = self.indexed_write(writes) else { return self.rewrite_by_tests(old, writes, pins) };
         let mut others = writes.to_vec();
         indexed.items.iter().for_each(|&(_, at)| others[at].1 = others[at].1.args()[2]);
         others.retain(|&(cell, value)| value.cell() != Some(cell));
-        let rest = self.rewrite(word, &others, pins);
+        let rest = self.rewrite(old, &others, pins);
         self.write_item(rest, &indexed)
     }
 
@@ -87,7 +90,29 @@ impl Builder<'_> {
         self.binary(Add, word, placed)
     }
 
-    fn rewrite_each(&mut self, word: usize, writes: &[(CellId, Term)], pins: &[(CellId, i128)]) -> Operand {
+    /// Writes behind one test, such as those of an arm, are one choice between two words.
+    fn rewrite_by_tests(&mut self, old: Operand, writes: &[(CellId, Term)], pins: &[(CellId, i128)]) -> Operand {
+        // With a plain value on one side, each write is followed down one branch only.
+        let test = |value: Term| match (value.op(), value.args()) {
+            (Op::Ite, &[test, then, otherwise]) if then.args().is_empty() || otherwise.args().is_empty() => Some(test),
+            _ => None,
+        };
+        let shared = writes.iter().filter_map(|&(_, value)| test(value)).duplicates().collect_vec();
+        let alone = writes.iter().copied().filter(|&(_, value)| test(value).is_none_or(|it| !shared.contains(&it)));
+        let mut word = self.rewrite_each(old, &alone.collect_vec(), pins);
+        for shared in shared {
+            let [then, otherwise] = [1, 2].map(|branch| {
+                let behind = writes.iter().filter(|&&(_, value)| test(value) == Some(shared));
+                let behind = behind.map(|&(cell, value)| (cell, value.args()[branch]));
+                self.rewrite(word, &behind.filter(|&(cell, value)| value.cell() != Some(cell)).collect_vec(), pins)
+            });
+            let holds = self.term(shared);
+            word = self.select(holds, then, otherwise);
+        }
+        word
+    }
+
+    fn rewrite_each(&mut self, old: Operand, writes: &[(CellId, Term)], pins: &[(CellId, i128)]) -> Operand {
         // The word is `(old & !cleared) + offset + parts`; sums may borrow across fields, but the total does not.
         let (mut cleared, mut offset, mut parts) = (0u64, 0u64, vec![]);
         let mut moves: BTreeMap<(usize, i64), u64> = BTreeMap::new();
@@ -123,7 +148,6 @@ impl Builder<'_> {
             let bits = self.with(And, source, mask);
             parts.push(self.with(if distance < 0 { ShiftRight } else { ShiftLeft }, bits, distance.abs()));
         }
-        let old = self.word(word);
         let kept = self.with(And, old, !cleared);
         let start = self.with(Add, kept, offset);
         parts.into_iter().fold(start, |sum, part| self.binary(Add, sum, part))
