@@ -122,6 +122,35 @@ fn fields_inside_a_message_are_left_open_and_taken_apart() {
 }
 
 #[test]
+fn a_formula_reads_the_fields_of_a_known_case_plainly() {
+    let text = "var v: variant { a(x: int[0..9]), b(y: int[0..9]) } = a(0)  invariant i: v.case == a
+                map M { start s -> do p(n: int[0..9]) { pre n > 4  post v := b(n) } -> end e }";
+    let report = finds(text, &["invariant i"]);
+    assert_eq!(report.findings[0].trace.steps[0].formula.as_deref(), Some("v.case == b && v.b.y > 4"));
+}
+
+#[test]
+fn a_variant_is_written_whole_at_a_computed_index() {
+    same(
+        &format!(
+            "type I = int[0..2]  var v: array[3] of variant {{ a, b(x: I), c(x: I) }} = a  var at: I = 0
+             invariant i: v[2] != c(1)
+             protocol p(j: I) {{ post at := j
+               match v[at] {{ a => {{ post v[at] := b(j) }} b(x) => {{ post v[x] := c(at), v[at] := a }} _ => {{}} }} }} {}",
+            any_of("p")
+        ),
+        &format!(
+            "var v: array[3] of int[0..6] = 0  var at: int[0..2] = 0  invariant i: v[2] != 5
+             protocol p(j: int[0..2]) {{ pre v[at] == 0  post at := j, v[at] := 1 + j }}
+             protocol q(j: int[0..2]) {{ pre v[at] > 0 && v[at] < 4  post at := j, v[v[at] - 1] := 4 + at, v[at] := 0 }}
+             protocol r(j: int[0..2]) {{ pre v[at] > 3  post at := j }} {}",
+            any_of("p q r")
+        ),
+        &["invariant i"],
+    );
+}
+
+#[test]
 fn sets_and_maps_are_arrays() {
     same(
         &format!(

@@ -15,6 +15,18 @@ pub struct Leaf {
     pub ty: Option<Type>,
 }
 
+impl Leaf {
+    /// The cells that must have some case for it to exist, if it lies in no list or table.
+    pub fn tags(&self) -> Vec<Term> {
+        let tag = |access: &Accessor| match access {
+            Accessor::Fixed(_) => Some(None),
+            Accessor::Payload(_, tag, _) => Some(Some(*tag)),
+            _ => None,
+        };
+        self.accesses.iter().map(tag).collect::<Option<Vec<_>>>().into_iter().flatten().flatten().collect()
+    }
+}
+
 #[derive(Clone)]
 pub enum Accessor {
     /// An item, field or point, as text.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names;
 use super::plain::{has_function, items};
@@ -33,7 +33,9 @@ pub struct Printer<'a> {
     enums: FxHashMap<Term, Type>,
     /// The cells to which the formula at hand gives one value.
     pinned: FxHashMap<Term, Term>,
-    /// What it says about the lengths of lists. That is written before anything that relies on it.
+    /// The cells that hold the cases of variants.
+    tags: FxHashSet<Term>,
+    /// What it says about the lengths of lists and the cases of variants. That is written before anything that relies on it.
     lengths: Term,
     room: usize,
     /// Quantified variables are numbered after a prefix with which no name of the model is.
@@ -43,13 +45,14 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(project: &'a Project) -> Self {
-        let (layout, names, pinned) = (layout::layout(project).into(), FxHashMap::default(), FxHashMap::default());
+        let layout = layout::layout(project);
         Printer {
             project,
-            layout,
-            names,
+            tags: layout.iter().flatten().flat_map(Leaf::tags).collect(),
+            layout: layout.into(),
+            names: FxHashMap::default(),
             enums: FxHashMap::default(),
-            pinned,
+            pinned: FxHashMap::default(),
             lengths: Term::bool(true),
             room: 0,
             prefix: OnceCell::new(),
@@ -135,6 +138,7 @@ impl<'a> Printer<'a> {
 
     fn is_length_test(&self, condition: Term) -> bool {
         matches!(*condition.literal().0.args(), [subject] if self.is_length(subject))
+            || !self.tags.is_empty() && pin(condition).is_some_and(|(cell, _)| self.tags.contains(&cell))
     }
 
     /// Notes the cells that have one value, and gives the rest of the formula with those values put in.
@@ -148,8 +152,8 @@ impl<'a> Printer<'a> {
             self.pinned.extend(found.iter().copied());
             rest = Substitution::new(found).apply(rest);
         }
-        let known = self.pinned.iter().map(|(cell, value)| (*cell, *value)).filter(|&(cell, _)| self.is_length(cell));
-        let known = known.map(|(cell, value)| cell.equals(value));
+        let known = self.pinned.iter().filter(|&(cell, _)| self.is_length(*cell) || self.tags.contains(cell));
+        let known = known.map(|(cell, value)| cell.equals(*value));
         let tests = rest.conjuncts().into_iter().filter(|&part| self.is_length_test(part));
         self.lengths = Term::all(known.chain(tests));
         // A slot or table with a known value in a list of unknown length is no part of a known value.
@@ -184,12 +188,15 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// What a slot or an entry holds if its list is known to have no item there.
+    /// What a slot or an entry holds if its list is known to have no item there, or its variant another case.
     fn blank_if_unused(&self, slot: Term) -> Option<Term> {
         let (cell, keys) = selection(slot);
         let leaf = self.leaf(cell).filter(|_| !matches!(slot.sort(), Sort::Table(_)))?;
         let is_unused = |access: &Accessor| match (access, &keys[..]) {
             (&Accessor::Slot(length, at), []) => self.is_refuted(Term::int(at).below(length)),
+            (&Accessor::Payload(_, tag, case), []) if self.tags.contains(&tag) => {
+                self.is_refuted(tag.equals(Term::int(case)))
+            }
             (&Accessor::Position(length), &[at]) => self.is_refuted(Term::int(0).at_most(at) & at.below(length)),
             _ => false,
         };
