@@ -90,9 +90,9 @@ pub fn why(
     }
     let budget = budget.or_within(DEFAULT_TIME);
     let (conditions, _) = weaken(&project.model, subject, &|_| true);
-    let (kept, minimal) = minimise(conditions.len(), |kept| {
+    let (kept, minimal) = minimise(conditions.len(), &budget, |kept| {
         let (_, weaker) = weaken(&project.model, subject, &|at| kept.binary_search(&at).is_ok());
-        let attempt = budget.check().ok().and_then(|()| Project::new(weaker).ok())?;
+        let attempt = Project::new(weaker).ok()?;
         match search(&attempt, subject, options, &budget.within_effort(ATTEMPT_EFFORT)) {
             Answer::Open(_) => None,
             answer => Some(answer == Answer::Unreachable),
@@ -126,11 +126,14 @@ fn along(Project { control, system, .. }: &Project, map: MapId, edge: EdgeId) ->
 
 /// Drops ever smaller runs of `0..count`, from the end, as long as `conflict` is sure of what is left.
 /// Also says whether it always answered for single items.
-fn minimise(count: usize, mut conflict: impl FnMut(&[usize]) -> Option<bool>) -> (Vec<usize>, bool) {
+fn minimise(count: usize, budget: &Budget, mut conflict: impl FnMut(&[usize]) -> Option<bool>) -> (Vec<usize>, bool) {
     let (mut kept, mut minimal) = ((0..count).collect_vec(), true);
     for size in std::iter::successors(Some(count.max(1)), |&size| (size > 1).then(|| size.div_ceil(2))) {
         let mut end = kept.len();
         while end > 0 {
+            if budget.check().is_err() {
+                return (kept, false);
+            }
             let start = end.saturating_sub(size);
             let without = [&kept[..start], &kept[end..]].concat();
             match conflict(&without) {

@@ -20,6 +20,10 @@ use crate::testing::uml;
 
 /// For the search for findings, and again for that for tests, unless `--timeout` says otherwise.
 const DEFAULT_TIME: Duration = Duration::from_secs(5);
+/// Each gets this much more for each transition, since a large model takes time before the first state.
+const TIME_PER_TRANSITION: Duration = Duration::from_millis(1);
+/// Kept back from `--timeout` for each transition, so that the page is drawn before the limit ends the program.
+const DRAWING_TIME_PER_TRANSITION: Duration = Duration::from_micros(500);
 /// For the reasons of all unreachable items.
 const EXPLAINING_TIME: Duration = Duration::from_secs(2);
 
@@ -57,7 +61,7 @@ pub struct TraceArgs {
 impl TraceArgs {
     /// With half of the time.
     pub fn findings(&self, project: &Project, budget: &Budget, search: &explore::Options) -> Report {
-        let time = budget.time_left().map_or(DEFAULT_TIME, |left| left / 2);
+        let time = budget.time_left().map_or(default_time(project), |left| left / 2);
         let options = verify::Options { all: true, search: search.clone(), ..verify::Options::default() };
         verify::verify(project, &options, &budget.slice(Some(time), None))
     }
@@ -70,7 +74,7 @@ impl TraceArgs {
         budget: &Budget,
         search: &explore::Options,
     ) -> Result<(Suite, Vec<Problem>)> {
-        let budget = budget.or_within(DEFAULT_TIME);
+        let budget = budget.or_within(default_time(project));
         let keep = self.keep.as_deref().map(read_suite).transpose()?;
         let options = suite::Options { keep, ..self.suite.options(search) };
         if self.scenarios {
@@ -90,10 +94,21 @@ impl TraceArgs {
     }
 }
 
+fn default_time(project: &Project) -> Duration {
+    DEFAULT_TIME + TIME_PER_TRANSITION * project.system.transitions.len() as u32
+}
+
+/// What the searches may take of `budget`: at least half.
+fn before_drawing(project: &Project, budget: &Budget) -> Budget {
+    let drawing = DRAWING_TIME_PER_TRANSITION * project.system.transitions.len() as u32;
+    budget.slice(budget.time_left().map(|left| left - drawing.min(left / 2)), None)
+}
+
 pub fn run(args: Args) -> Result<Outcome> {
     let (model, loaded) = args.model.open()?;
     let project = options::prepare(model)?;
     let (results, page) = args.traces.search.run(|budget, search| {
+        let budget = &before_drawing(&project, budget);
         let report = args.traces.findings(&project, budget, search);
         let (suite, problems) = args.traces.tests(&args.model, &project, budget, search)?;
         let gaps = render::explain_gaps(&project, &suite, search, &budget.or_within(EXPLAINING_TIME));
