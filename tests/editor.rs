@@ -161,6 +161,7 @@ fn completion_fits_the_place_in_a_text_that_does_not_parse() {
     assert_eq!(labels("goal g: Light.o"), ["red", "off"]);
     assert_eq!(labels("goal g: p."), ["near", "far"]);
     assert_eq!(labels("map Q { start s -> do "), ["bump"]);
+    assert_eq!(labels("block shared {}\nprotocol q { do "), ["shared"]);
     assert_eq!(labels("// a comment"), [] as [&str; 0]);
     let anything = labels("protocol q(amount: int) { pre am");
     assert!(["amount", "c", "post", "or_fork"].iter().all(|word| anything.contains(&word.to_string())));

@@ -32,7 +32,8 @@ pub fn completions(analysis: &Analysis, file: FileId, offset: usize) -> Vec<Valu
     let of_noun = |noun: &str| analysis.declarations.iter().filter(|it| it.noun == noun).map(item).collect_vec();
     let items = match before.last().map_or("", |token| token.text) {
         "." => members(analysis, owner(&before[..before.len() - 1])).into_iter().map(item).collect(),
-        "do" => of_noun("protocol"),
+        "do" if is_on_a_path(&before) => of_noun("protocol"),
+        "do" => of_noun("block"),
         "by" => of_noun("agent"),
         "on" => of_noun("channel"),
         "send" | "receive" => of_noun("message"),
@@ -62,6 +63,12 @@ fn paragraph(text: &str, offset: usize) -> Range<usize> {
         text.match_indices('\n').map(|(at, _)| at + 1).filter(|&at| text[at..].starts_with(char::is_alphabetic));
     let (before, after): (Vec<_>, Vec<_>) = starts.partition(|&at| at <= offset);
     before.last().copied().unwrap_or(0)..after.first().copied().unwrap_or(text.len())
+}
+
+/// Whether the tokens, which begin a declaration, end on a map and outside its inline protocols.
+fn is_on_a_path(tokens: &[Lexeme]) -> bool {
+    let count = |brace: &str| tokens.iter().filter(|token| token.text == brace).count();
+    !matches!(tokens[0].text, "protocol" | "unhandled" | "block") && count("{") <= count("}") + 1
 }
 
 /// The name that the tokens end with, before any indexes or arguments.
