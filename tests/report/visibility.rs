@@ -65,6 +65,9 @@ fn the_message_the_new_values_and_the_cause_are_in_view_at_each_width() {
                     assert_eq!(hidden(&browser, part), json!([]), "at {width} px, step {step}");
                 }
             }
+            if step == 3 {
+                assert_eq!(hidden(&browser, "#chart .current .summary"), json!([]), "at {width} px");
+            }
             assert!(smallest_text(&browser) >= 10.0);
             assert_eq!(browser.texts("#cause").len(), usize::from(step == steps));
         }
@@ -131,6 +134,7 @@ fn the_rows_of_a_batch_sort_and_filter() {
     sandbox.write("jobs.toml", "model = 'm.ucm'\ndefine.N = [3, 30, -4, 9]").run(&["batch", "jobs.toml"]);
     browser.open(&sandbox.path("jobs.results/summary.html"));
     let values = || browser.texts("tbody td:nth-child(2)");
+    assert_eq!(values(), ["30", "3", "-4", "9"]);
     browser.click("th:nth-child(2) button");
     assert_eq!(values(), ["-4", "3", "9", "30"]);
     browser.click("th:nth-child(2) button");
@@ -141,6 +145,11 @@ fn the_rows_of_a_batch_sort_and_filter() {
     browser.press("0 failed");
     browser.click("tr:not([hidden]) .status a");
     assert_eq!(browser.texts("h1"), ["verify m.ucm -D N=30: failed"]);
+
+    browser.open_at_width(&sandbox.path("jobs.results/summary.html"), 390);
+    let edges = "[...document.querySelectorAll('circle')].map((it) => it.getBoundingClientRect().right)";
+    assert_eq!(browser.evaluate(&format!("{edges}.length > 0 && Math.max(...{edges}) < innerWidth")), true);
+    assert!(smallest_text(&browser) >= 10.0);
 }
 
 #[test]

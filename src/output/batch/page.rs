@@ -27,7 +27,8 @@ pub fn page(summary: &BatchSummary, causes: &[Option<String>]) -> String {
     let sweeps = constants
         .iter()
         .flat_map(|constant| lines(summary, constant).chunks(LINES).map(|lines| sweep(constant, lines)).collect_vec());
-    let rows = summary.jobs.iter().zip(causes).map(|(entry, cause)| {
+    let failures_first = summary.jobs.iter().zip(causes).sorted_by_key(|(_, cause)| cause.is_none());
+    let rows = failures_first.map(|(entry, cause)| {
         let ([name, status, states, seconds, detail], job) = (entry.cells(), &entry.job);
         context! {
             name, status, states, seconds, detail,

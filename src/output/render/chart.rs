@@ -108,8 +108,12 @@ fn summary(step: &Step) -> TextBlock {
     TextBlock::wrap(&step.summary, SUMMARY_WIDTH, 2)
 }
 
+/// Of a nested agent's name that is too long, the end tells it from its neighbours.
 fn head_text(agent: &str) -> TextBlock {
-    TextBlock::wrap(agent, TEXT_WIDTH, 1)
+    match agent.rsplit_once('.') {
+        Some((_, own)) if text(agent).lines.len() > 1 => TextBlock::wrap(&format!("….{own}"), TEXT_WIDTH, 1),
+        _ => TextBlock::wrap(agent, TEXT_WIDTH, 1),
+    }
 }
 
 fn message_text(message: &Message) -> TextBlock {

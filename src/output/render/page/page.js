@@ -129,7 +129,8 @@ function noteStep() {
   if (location.hash.split("/")[0] === `#${runId}`) history.replaceState(null, "", `#${runId}/${position}`);
 }
 
-/** Brings as much into the chart's view as fits: all lifelines, the step's events, its first words. @param {Element} row */
+/** Brings as much into the chart's view as fits: all lifelines, the step's events, its first words.
+ * A step without events shows its summary. @param {Element} row */
 function follow(row) {
   const chart = element("chart");
   const events = all(".events:not(:empty)", row);
@@ -137,7 +138,8 @@ function follow(row) {
   for (const part of [...all(".row", row), ...events, ...words]) part.scrollIntoView({ block: "nearest" });
   chart.scrollLeft = 0;
   // Each of these in turn moves the view no further than it must, so the later ones win.
-  for (const part of [...all("#chart .heads .frame").slice(-1), ...events, ...words]) {
+  const lastLifeline = all("#chart .heads .frame").slice(-1);
+  for (const part of events.length > 0 ? [...lastLifeline, ...events, ...words] : []) {
     const [box, left] = [part.getBoundingClientRect(), chart.getBoundingClientRect().left];
     const tooFarRight = Math.max(0, box.right + VIEW_MARGIN - left - chart.clientWidth);
     chart.scrollLeft += Math.min(tooFarRight, box.left - VIEW_MARGIN - left);
