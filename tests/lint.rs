@@ -206,6 +206,25 @@ fn why_gives_only_the_conditions_that_conflict() {
 }
 
 #[test]
+fn why_on_a_timed_model_gives_what_conflicts_and_not_what_keeps_time_going() {
+    let text = "timer Retry  timer Guard  var tries: int[0..3] = 0  var noise: int[0..2] = 0
+        map Ask { start s -> do ask { start Retry after 500ms; start Guard after 10s } -> or_fork waiting
+          waiting -> do again { pre tries < 2; expire Retry; post tries := tries + 1; start Retry after 500ms } -> waiting
+          waiting -> do give_up { pre tries == 3; expire Retry } -> end failed
+          waiting -> do quit { pre tries == 2; expire Retry } -> end gone
+          waiting -> do late { expire Guard } -> end too_late }
+        map Noise { start s -> idle or_fork f  f -> do hum { pre noise < 2; post noise := noise + 1 } -> f }";
+    let conflict = |name: &str| {
+        let output = run_on(text, &["why", name, "--json"]).json();
+        assert_eq!(output["minimal"], true, "{output:#}");
+        texts(&output["conflict"], |condition| condition["text"].as_str().unwrap().into())
+    };
+    assert_eq!(conflict("give_up"), ["tries = 0", "tries < 2", "tries := tries + 1", "tries == 3"]);
+    let late = conflict("late");
+    assert!(late.contains(&"expire Guard".into()) && late.iter().all(|text| !text.contains("noise")), "{late:?}");
+}
+
+#[test]
 fn why_shows_a_trace_for_what_is_reached_and_suggests_a_name() {
     assert!(run_on(ATTACH, &["why", "retry"]).stdout.starts_with("retry is reached:\n"));
     let output = run_on(ATTACH, &["why", "giveup"]);

@@ -1,6 +1,8 @@
 //! Why a protocol or goal is never reached: a smallest set of the model's conditions that rules it out.
 //!
-//! Conditions are dropped from a copy of the model for as long as the target is still proved unreachable.
+//! Conditions are dropped from a copy of the model for as long as the target is still proved unreachable. The copy
+//! must have every run of the model, whatever the dropped conditions were. So a step that has lost one is no longer due:
+//! it might not be enabled, and must not keep time from passing.
 
 use std::fmt;
 use std::time::Duration;
@@ -17,7 +19,8 @@ use crate::front::model::{
     BinaryOp, EdgeId, Effect, Expr, ExprKind, Guard, Location, MapId, Model, NodeKind, ProtocolId, Span, Type, Value,
 };
 use crate::system::control::Via;
-use crate::system::lower::{Project, Scope, Target, Way};
+use crate::system::formula::Term;
+use crate::system::lower::{Project, Scope, System, Target, Timing, Transition, Way};
 
 /// For each weakened model. A condition stays if the proof without it takes more.
 const ATTEMPT_EFFORT: u64 = 2_000_000;
@@ -76,7 +79,7 @@ pub fn why(
         reason: None,
         trace: None,
     };
-    match search(project, subject, options, budget) {
+    match reach::decide(project, &project.system, &question(project, subject), options, budget).each.swap_remove(0) {
         Answer::Unreachable => {}
         Answer::Open(stop) => return Explanation { reason: Some(stop.to_string()), ..undecided },
         Answer::Reached(run) => {
@@ -89,11 +92,14 @@ pub fn why(
         }
     }
     let budget = budget.or_within(DEFAULT_TIME);
-    let (conditions, _) = weaken(&project.model, subject, &|_| true);
+    let conditions = weaken(&project.model, subject, &|_| true).0.conditions;
     let (kept, minimal) = minimise(conditions.len(), &budget, |kept| {
-        let (_, weaker) = weaken(&project.model, subject, &|at| kept.binary_search(&at).is_ok());
+        let keep = |at| kept.binary_search(&at).is_ok();
+        let (sieve, weaker) = weaken(&project.model, subject, &keep);
         let attempt = Project::new(weaker).ok()?;
-        match search(&attempt, subject, options, &budget.within_effort(ATTEMPT_EFFORT)) {
+        let (system, question) = (sieve.patient_system(&attempt), question(&attempt, subject));
+        let budget = budget.within_effort(ATTEMPT_EFFORT);
+        match reach::decide_untimed(&attempt, &system, &question, options, &budget).each.swap_remove(0) {
             Answer::Open(_) => None,
             answer => Some(answer == Answer::Unreachable),
         }
@@ -107,15 +113,14 @@ pub fn why(
     Explanation { status: Status::Unreachable, conflict, minimal, reason, ..undecided }
 }
 
-fn search(project: &Project, subject: Subject, options: &explore::Options, budget: &Budget) -> Answer {
+fn question(project: &Project, subject: Subject) -> Question {
     let target = match subject {
         Subject::Protocol(protocol) => project.applications()[protocol].clone(),
         Subject::Goal(goal) => Target::state(project.condition(&project.model.goals[goal].condition, Scope::Global)),
         Subject::Edge(map, edge) => along(project, map, edge),
     };
     // As a violation, the target ends the search as soon as it is met.
-    let question = Question { targets: vec![(target, Purpose::Violation)], first_violation: true, exhaustive: false };
-    reach::decide(project, &project.system, &question, options, budget).each.swap_remove(0)
+    Question { targets: vec![(target, Purpose::Violation)], first_violation: true, exhaustive: false }
 }
 
 fn along(Project { control, system, .. }: &Project, map: MapId, edge: EdgeId) -> Target {
@@ -147,8 +152,8 @@ fn minimise(count: usize, budget: &Budget, mut conflict: impl FnMut(&[usize]) ->
 }
 
 /// The conditions of a model, those of the subject first, and the model without those that `keep` refuses.
-fn weaken(model: &Model, subject: Subject, keep: &dyn Fn(usize) -> bool) -> (Vec<Condition>, Model) {
-    let (mut weaker, mut sieve) = (model.clone(), Sieve { model, keep, conditions: vec![] });
+fn weaken<'a>(model: &'a Model, subject: Subject, keep: &'a dyn Fn(usize) -> bool) -> (Sieve<'a>, Model) {
+    let (mut weaker, mut sieve) = (model.clone(), Sieve { model, keep, conditions: vec![], loosened: vec![] });
     let own = |id: ProtocolId| matches!(subject, Subject::Protocol(own) if own == id);
     if let Subject::Goal(goal) = subject {
         sieve.conjuncts(&mut weaker.goals[goal].condition, "goal");
@@ -211,16 +216,44 @@ fn weaken(model: &Model, subject: Subject, keep: &dyn Fn(usize) -> bool) -> (Vec
             .iter_mut()
             .for_each(|effect| sieve.effect(effect, &format!("effect of {}", protocol.name)));
     }
-    (sieve.conditions, weaker)
+    (sieve, weaker)
 }
 
 struct Sieve<'a> {
     model: &'a Model,
     keep: &'a dyn Fn(usize) -> bool,
     conditions: Vec<Condition>,
+    /// The guards, preconditions and formula parts that have lost something.
+    loosened: Vec<Span>,
 }
 
 impl Sieve<'_> {
+    /// The system of the `weaker` project, in which only the steps that have lost no condition are due.
+    fn patient_system(&self, weaker: &Project) -> System {
+        let Project { model, control, system, clock, .. } = weaker;
+        let Some(clock) = clock else { return system.clone() };
+        let is_loosened = |step: &Transition| {
+            let step = &control.moves[step.source];
+            let protocols = step.calls.iter().map(|(_, call)| &model.protocols[call.protocol]);
+            let conditions = protocols.flat_map(|protocol| {
+                let formulas = protocol.effects.iter().filter_map(|effect| effect.parts().1);
+                protocol.preconditions.iter().chain(formulas)
+            });
+            conditions.chain(step.tests.iter().map(|test| &test.condition)).any(|it| self.loosened.contains(&it.span))
+        };
+        let due = system.transitions.entries().filter(|(_, step)| step.timing == Timing::Due && !is_loosened(step));
+        let (mut patient, mut enabled) = (clock.without_urgency(system), vec![]);
+        for (id, step) in due {
+            patient.transitions[id].timing = Timing::Due;
+            enabled.push(step.close(step.enabled()));
+        }
+        let quiet = !Term::any(enabled);
+        for wait in patient.transitions.iter_mut().filter(|step| step.timing.is_waiting()) {
+            wait.guard = wait.guard & quiet;
+        }
+        patient
+    }
+
     fn keeps(&mut self, role: &str, text: String, span: Span) -> bool {
         self.conditions.push(Condition { role: role.into(), text, location: self.model.sources.location(span) });
         (self.keep)(self.conditions.len() - 1)
@@ -228,9 +261,13 @@ impl Sieve<'_> {
 
     fn conjuncts(&mut self, condition: &mut Expr, role: &str) {
         let (model, span) = (self.model, condition.span);
-        let kept =
-            condition.conjuncts().into_iter().filter(|part| self.keeps(role, written(model, part), part.span)).cloned();
-        *condition = kept.reduce(|a, b| formula(ExprKind::Binary(BinaryOp::And, a, b), span)).unwrap_or(truth(span));
+        let parts = condition.conjuncts();
+        let kept = parts.iter().filter(|part| self.keeps(role, written(model, part), part.span)).collect_vec();
+        if kept.len() < parts.len() {
+            self.loosened.push(span);
+            let both = |all: Expr, part: &&Expr| formula(ExprKind::Binary(BinaryOp::And, all, (*part).clone()), span);
+            *condition = kept.into_iter().fold(truth(span), both);
+        }
     }
 
     /// Without an effect, what it writes may become anything: a formula mentions it, and is true at once.
@@ -247,6 +284,9 @@ impl Sieve<'_> {
         };
         let span = mention.span;
         if !is_generated(self.model, &mention) && !self.keeps(role, text, span) {
+            if matches!(effect, Effect::Formula(_)) {
+                self.loosened.push(span);
+            }
             *effect = Effect::Formula(formula(ExprKind::Binary(BinaryOp::Or, truth(span), mention), span));
         }
     }
