@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::budget::{Budget, Obstacle, Stop};
 use crate::engines::explore::{Answer, Answers, Options, Purpose, Question};
-use crate::engines::liveness::{Concern, Outcome, Survey, View, structure};
+use crate::engines::liveness::{Concern, Outcome, Survey, View, ranking, structure};
 use crate::engines::prove;
 use crate::engines::trace::plain::Checker;
 use crate::engines::trace::waiting;
@@ -133,7 +133,11 @@ fn may_freeze(project: &Project, effort: u64, budget: &Budget) -> bool {
     let never_freezes = clock.never_freezes.get().copied().unwrap_or_else(|| {
         let proved = structure::rules_out_timelock(project) || {
             let survey = Survey::new(project, &[Concern::Timelock], &View::ALL, false, effort, budget);
-            matches!(survey.outcomes[&Concern::Timelock], Outcome::RuledOut)
+            match survey.outcomes[&Concern::Timelock] {
+                Outcome::RuledOut => true,
+                Outcome::Open(_) => ranking::rules_out_timelock(project, effort, budget),
+                _ => false,
+            }
         };
         // A try that the caller's limits cut short says nothing to later callers.
         if proved || budget.check().is_ok() && budget.max_states().is_none() {

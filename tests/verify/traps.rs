@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use itertools::Itertools;
 use serde_json::json;
-use ucmtrace::engines::liveness::structure;
+use ucmtrace::engines::liveness::{ranking, structure};
 use ucmtrace::engines::trace::plain::{Checker, Outcome, State};
 use ucmtrace::engines::verify::Kind;
 use ucmtrace::system::control::{Move, PlaceId};
@@ -151,6 +151,49 @@ impl<'a> Graph<'a> {
 }
 
 #[test]
+fn ranking_rules_out_no_trap_that_the_definitions_give() {
+    let (mut ruled_out, mut trapped) = (0, 0);
+    for text in (0..40).map(|seed| timed_model(seed, 1)).chain((0..20).map(|seed| random::model(seed, Flavour::Finite)))
+    {
+        let project = common::project(&text);
+        let checker = Checker::new(&project.model, &project.control);
+        let Some(expected) = Graph::of(&project, &checker).map(|graph| graph.kinds(&checker)) else { continue };
+        let budget = ucmtrace::budget::Budget::default();
+        let timelock =
+            !structure::rules_out_timelock(&project) && ranking::rules_out_timelock(&project, 20_000, &budget);
+        let starvation =
+            !structure::rules_out_starvation(&project) && ranking::rules_out_starvation(&project, 20_000, &budget);
+        assert!(!(timelock && expected.contains(&Kind::Timelock)), "{text}");
+        assert!(!(starvation && expected.contains(&Kind::Starvation)), "{text}");
+        ruled_out += usize::from(timelock) + usize::from(starvation);
+        trapped += expected.len();
+    }
+    assert!(ruled_out >= 5 && trapped >= 5, "{ruled_out}, {trapped}");
+}
+
+#[test]
+fn traps_are_ruled_out_where_the_states_cannot_be_listed() {
+    let queues = |refill: &str| {
+        format!(
+            "timer Quiet  var waiting: array[2] of int[0..3] = 0  var turn: int[0..1] = 0  var last: int = 0
+            map M {{ start s -> idle or_fork f
+              f -> may do offer(q: int[0..1], id: int) {{
+                pre waiting[q] < 3; post waiting[q] := waiting[q] + 1, turn := q, last := id; start Quiet after 1s }} -> f
+              f -> do serve(id: int) {{
+                pre waiting[turn] > 0 && id > last; post waiting[turn] := waiting[turn] - 1, last := id {refill} }} -> f }}"
+        )
+    };
+    let first_line = |text: &str| common::run_on(text, &["verify"]).stdout.lines().next().unwrap().to_string();
+    assert_eq!(first_line(&queues("")), "holds");
+    assert_eq!(first_line(&queues(", waiting[1 - turn] := 1, turn := 1 - turn")), "holds (not checked: timelock)");
+    let account = "var funds: int = 0  var ticks: int = 0
+        map Clock { start s -> or_join j -> do tick(n: int) { pre n > 0; post ticks := ticks + n, funds := funds + n } -> j }
+        map Payer { start s -> or_join j -> do pay(n: int) { pre 0 <= n && n <= funds; post funds := funds - n } -> j }";
+    assert_eq!(first_line(account), "holds");
+    assert_eq!(first_line(&account.replace("funds + n", "funds - n")), "holds (not checked: starvation)");
+}
+
+#[test]
 fn random_models_have_the_traps_that_the_definitions_give() {
     let timed = (0..150).map(|seed| timed_model(seed, 1));
     let mut seen = vec![];
@@ -159,7 +202,7 @@ fn random_models_have_the_traps_that_the_definitions_give() {
         let checker = Checker::new(&project.model, &project.control);
         let Some(expected) = Graph::of(&project, &checker).map(|graph| graph.kinds(&checker)) else { continue };
         assert!(!(structure::rules_out_timelock(&project) && expected.contains(&Kind::Timelock)), "{text}");
-        assert!(!(structure::rules_out_starvation(&project, None) && expected.contains(&Kind::Starvation)), "{text}");
+        assert!(!(structure::rules_out_starvation(&project) && expected.contains(&Kind::Starvation)), "{text}");
         let reports = [(1, false), (1, true), (3, true)]
             .map(|(threads, reduce)| Mode { threads, reduce, ..Mode::PLAIN }.verify_without(&[], &project));
         for report in &reports {

@@ -3,6 +3,7 @@
 pub mod deadlines;
 mod fairness;
 mod lasso;
+pub mod ranking;
 mod responses;
 pub mod structure;
 mod survey;

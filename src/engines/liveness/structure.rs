@@ -7,7 +7,6 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::engines::solver::Solver;
 use crate::front::model::Id;
 use crate::system::control::PlaceId;
 use crate::system::formula::{CellId, Sort, Term, pin};
@@ -16,55 +15,67 @@ use crate::system::lower::{Project, Role, System, Timing, Transition, Transition
 /// The most steps that the proofs look at for one model, counting each look: about a tenth of a second.
 const MOST_LOOKS: usize = 300_000;
 
-/// Time stands still for ever only if due steps can come for ever.
+/// Steps that may come for ever. The finding needs a loop of them, in all of whose states `context` holds.
+pub struct Suspects {
+    pub steps: Vec<TransitionId>,
+    pub context: Term,
+}
+
 pub fn rules_out_timelock(project: &Project) -> bool {
-    let mut timers = project.clock.iter().flat_map(|clock| &clock.has_time_left);
-    timers.all(|has_time_left| has_time_left.is_false()) || due_steps_end(project)
+    timelock_suspects(project).is_none()
+}
+
+/// Time stands still for ever only if due steps can come for ever, while a timer has time left.
+pub fn timelock_suspects(project: &Project) -> Option<Suspects> {
+    let context = Term::any(project.clock.iter().flat_map(|clock| clock.has_time_left.iter().copied()));
+    let steps = if context.is_false() { vec![] } else { endless_due_steps(project) };
+    (!steps.is_empty()).then_some(Suspects { steps, context })
 }
 
 /// Due steps alone cannot come for ever, so from every state a run leads to one in which time is free to pass.
 pub fn due_steps_end(project: &Project) -> bool {
-    let due = project.system.transitions.entries().filter(|(_, step)| step.timing == Timing::Due).map(|(id, _)| id);
-    endless(project, due.collect(), &mut { MOST_LOOKS }).is_empty()
+    endless_due_steps(project).is_empty()
 }
 
-/// A token starves only where its steps can be disabled, and only if others can go on for ever without it.
-/// A `solver` also sees that guards leave no case out.
-pub fn rules_out_starvation(project: &Project, solver: Option<&Solver>) -> bool {
+fn endless_due_steps(project: &Project) -> Vec<TransitionId> {
+    let due = project.system.transitions.entries().filter(|(_, step)| step.timing == Timing::Due).map(|(id, _)| id);
+    endless(project, due.collect(), &mut { MOST_LOOKS })
+}
+
+pub fn rules_out_starvation(project: &Project) -> bool {
+    starvation_suspects(project).next().is_none()
+}
+
+/// A token starves only where its steps are disabled, and only if others can go on for ever without it.
+pub fn starvation_suspects(project: &Project) -> impl Iterator<Item = Suspects> {
     let Project { model, control, cells, system, .. } = project;
     let obliged = system.transitions.entries().filter(|(_, step)| !step.optional && !step.guard.is_false());
     let steps_from = obliged.clone().into_group_map_by(|(_, step)| step.from);
-    let can_block = |&place: &PlaceId| {
+    let blocked = move |place: PlaceId| {
         let steps = steps_from.get(&place).into_iter().flatten().map(|(_, step)| step.close(step.enabled()));
-        let blocked = cells.marked(place) & !Term::any(steps);
-        !blocked.is_false() && solver.is_none_or(|solver| solver.satisfiable(blocked) != Ok(false))
+        cells.marked(place) & !Term::any(steps)
     };
     let (mut looks, mut repeating) = (MOST_LOOKS, None);
-    system.cells.iter().all(|cell| {
+    system.cells.iter().filter_map(move |cell| {
         let places = match &cell.role {
             Role::Lane(places) => &places[..],
             Role::Count(place) => std::slice::from_ref(place),
             Role::Data(..) | Role::Monitor => &[],
         };
         let mut waiting = places.iter().copied().filter(|&place| !control.is_idle(model, place)).peekable();
-        if waiting.peek().is_none() {
-            return true;
-        }
+        waiting.peek()?;
         // While one token rests on a lane, no other is there.
         let is_elsewhere = |step: &Transition| match cell.role {
             Role::Lane(_) => !step.guard.conjuncts().into_iter().filter_map(pin).any(|(var, _)| var == cell.var),
             _ => true,
         };
-        let mut others_can_go_on = || {
-            if !obliged.clone().any(|(_, step)| is_elsewhere(step)) {
-                return false;
-            }
-            let all = repeating
-                .get_or_insert_with(|| endless(project, obliged.clone().map(|(id, _)| id).collect(), &mut looks));
-            let others = all.iter().copied().filter(|&id| is_elsewhere(&system.transitions[id])).collect();
-            !endless(project, others, &mut looks).is_empty()
-        };
-        !waiting.any(|place| can_block(&place)) || !others_can_go_on()
+        obliged.clone().find(|(_, step)| is_elsewhere(step))?;
+        let context = Some(Term::any(waiting.map(&blocked))).filter(|context| !context.is_false())?;
+        let all =
+            repeating.get_or_insert_with(|| endless(project, obliged.clone().map(|(id, _)| id).collect(), &mut looks));
+        let others = all.iter().copied().filter(|&id| is_elsewhere(&system.transitions[id])).collect();
+        let steps = endless(project, others, &mut looks);
+        (!steps.is_empty()).then_some(Suspects { steps, context })
     })
 }
 

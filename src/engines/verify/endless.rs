@@ -5,9 +5,8 @@ use itertools::Itertools;
 use super::findings::place_names;
 use super::{Finding, Kind, Options, Property, Verdict, lassos};
 use crate::budget::{Budget, Stop};
-use crate::engines::liveness::{Concern, Outcome, Survey, Trap, View, deadlines, structure};
+use crate::engines::liveness::{Concern, Outcome, Survey, Trap, View, deadlines, ranking, structure};
 use crate::engines::prove;
-use crate::engines::solver::Solver;
 use crate::engines::trace::plain::Checker;
 use crate::engines::trace::{Mismatch, duration};
 use crate::front::model::Response;
@@ -44,7 +43,7 @@ impl Endless {
             open.push((Concern::Timelock, structure::rules_out_timelock(project)));
         }
         if is_asked(Kind::Starvation) {
-            open.push((Concern::Starvation, structure::rules_out_starvation(project, None)));
+            open.push((Concern::Starvation, structure::rules_out_starvation(project)));
         }
         let responses = if is_asked(Kind::Response) { project.model.responses.len() } else { 0 };
         // A deadline that is kept says all, unless due steps can keep time from passing.
@@ -120,15 +119,17 @@ impl Check<'_> {
                 Verdict::Holds
             }
             Outcome::Open(Stop::Satisfied) | Outcome::Unanswered(_) => Verdict::Inconclusive,
-            Outcome::Open(_) if kind == Kind::Starvation && self.guards_leave_no_case_out(effort) => Verdict::Holds,
+            Outcome::Open(_) if self.is_ranked(kind, effort) => Verdict::Holds,
             Outcome::Open(stop) => return self.result.undecided.push((kind, stop.clone())),
         };
         self.conclude(kind, "", verdict);
     }
 
-    fn guards_leave_no_case_out(&self, effort: u64) -> bool {
-        let solver = Solver::new(&self.budget.attempt().budget).with_query_effort(effort);
-        structure::rules_out_starvation(self.project, Some(&solver))
+    /// Whether the steps that the finding needs for ever are proved to end.
+    fn is_ranked(&self, kind: Kind, effort: u64) -> bool {
+        let rules_out =
+            if kind == Kind::Timelock { ranking::rules_out_timelock } else { ranking::rules_out_starvation };
+        rules_out(self.project, effort, self.budget)
     }
 
     fn note_ticks(&mut self, kind: Kind) {
