@@ -1,5 +1,7 @@
 //! The proof methods, alone and together, and their certificates.
 
+mod items;
+
 use std::process::Command;
 use std::time::Duration;
 
@@ -90,6 +92,7 @@ fn each_method_alone_agrees_with_enumeration() {
         (Method::Simulation, 8, 50_000, 10),
         (Method::Induction, 8, 100_000, 8),
         (Method::Backward, 8, 100_000, 20),
+        (Method::Pdr, 8, 300_000, 20),
         (Method::Merging, 30, 300_000, 40),
         (Method::Acceleration, 30, 300_000, 80),
         (Method::Abstraction, 20, 300_000, 50),
@@ -136,6 +139,30 @@ fn each_method_proves_a_model_of_its_kind() {
           f [credit > 0] -> do pay { post credit := credit - 1, busy := busy - 1 } -> again
           f [else] -> do refill(n: int) { post credit := n, busy := 0 } -> again }";
     proves(&[Method::Abstraction], mixed);
+}
+
+#[test]
+fn bounded_data_of_any_width_is_decided_bit_by_bit() {
+    // Buffers share room with requests that are yet to be filed, under numbers that are too many to list.
+    let text = |ids: &str, room: u32| {
+        looping(
+            &format!(
+                "var held: array[3] of list[3] of {ids} = [[], [], []]  var asked: array[3] of bool = false  var id: {ids} = 0
+                def load = len(held[0]) + len(held[1]) + len(held[2])"
+            ),
+            &[
+                &format!("(b: int[0..2], n: {ids}) {{ pre load <= {room} && !contains(asked, true) post asked[b] := true, id := n }}"),
+                "(b: int[0..2]) { pre asked[b] post add_to_tail(held[b], id), asked[b] := false }",
+                "(b: int[0..2]) { pre !empty(held[b]) post remove_from_head(held[b]) }",
+                "(b: int[0..1]) { pre !empty(held[b]) post add_to_tail(held[2], held[b][0]), remove_from_head(held[b]) }",
+            ],
+        )
+    };
+    for ids in ["int[0..4095]", "int[0..4294967295]", "int"] {
+        proves(&[Method::Pdr], &text(ids, 2));
+        let answers = ask(&[Method::Pdr], &text(ids, 3), Duration::from_secs(120)).each;
+        assert!(answers.iter().any(|answer| matches!(answer, Answer::Reached(_))), "{ids}: {answers:?}");
+    }
 }
 
 #[test]

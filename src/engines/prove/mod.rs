@@ -17,6 +17,8 @@ mod horn;
 mod hull;
 mod induction;
 mod merging;
+mod pdr;
+mod quantified;
 mod regression;
 mod samples;
 mod schedule;
@@ -70,10 +72,12 @@ methods! {
     Zones => "zones",
     Hunt => "deep walks",
     Stubborn => "stubborn sets",
+    Quantified => "quantified lemmas",
     Forward => "symbolic forward search",
     Simulation => "random walks",
     Induction => "induction",
     Backward => "backward search",
+    Pdr => "property-directed reachability",
     Merging => "forward search with merging",
     Acceleration => "loop acceleration",
     Abstraction => "enumeration without the unbounded data",
@@ -91,9 +95,11 @@ impl Method {
             Method::Stubborn => Box::<explicit::Complete<StubbornSearch>>::default(),
             Method::Zones => Box::<explicit::Complete<ZoneSearch>>::default(),
             Method::Hunt => Box::<explicit::Hunting>::default(),
+            Method::Quantified => Box::<quantified::Quantified>::default(),
             Method::Simulation => Box::<samples::Simulation>::default(),
             Method::Induction => Box::<induction::Houdini>::default(),
             Method::Backward => Box::<backward::Backward>::default(),
+            Method::Pdr => Box::<pdr::Pdr>::default(),
             Method::Forward => Box::<forward::Forward>::default(),
             Method::Merging => Box::<merging::Merging>::default(),
             Method::Acceleration => Box::<acceleration::Acceleration>::default(),

@@ -5,16 +5,16 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::shorten::shorten;
-use super::symbolic::{SymbolicSpace, SymbolicState, run_along};
+use super::symbolic::{Anchors, SymbolicSpace, SymbolicState, run_along};
 use super::tuning::{
-    DRAWS, FIRST_WALK, LONGEST_WALK, MODEST, MOST_SAMPLED_VALUES, MOST_SAMPLES, MOST_WALKS, WALK_GROWTH,
+    DRAWN_ENTRIES, DRAWS, FIRST_WALK, LONGEST_WALK, MODEST, MOST_SAMPLED_VALUES, MOST_SAMPLES, MOST_WALKS, WALK_GROWTH,
 };
 use super::{Engine, Shared};
 use crate::budget::Stop;
 use crate::engines::solver::{Solver, known};
 use crate::engines::transformer::parameters;
 use crate::front::model::Number;
-use crate::system::formula::{Bounds, Op, Point, Sort, Substitution, Term, variables};
+use crate::system::formula::{Bounds, Op, Point, Sort, Substitution, Term, Valuation, variables};
 use crate::system::lower::{Run, Step, System};
 
 /// Concrete states that are known to be reachable.
@@ -40,6 +40,10 @@ impl Samples {
 
     pub fn state(&self, sample: usize) -> SymbolicState {
         SymbolicState { values: self.states[sample].values.as_slice().into(), formula: Term::bool(true) }
+    }
+
+    pub fn values(&self, sample: usize) -> &[Term] {
+        &self.states[sample].values
     }
 
     pub fn point(&mut self, sample: usize) -> &mut Point {
@@ -120,7 +124,7 @@ impl Engine for Simulation {
         while shared.solver.effort() < until && !shared.status.open().is_empty() && !shared.status.is_satisfied() {
             self.walks += 1;
             let full = shared.samples.len() > MOST_SAMPLES.min(MOST_SAMPLED_VALUES / system.cells.len().max(1));
-            if full || self.walks > MOST_WALKS || known(walk(space, shared, self.walks))?.is_none() {
+            if full || self.walks > MOST_WALKS || known(seek(space, shared, self.walks))?.is_none() {
                 return Ok(false);
             }
         }
@@ -128,52 +132,87 @@ impl Engine for Simulation {
     }
 }
 
-fn walk(space: &SymbolicSpace, Shared { status, solver, samples, .. }: &mut Shared, seed: u64) -> Result<(), Stop> {
-    let (system, rng) = (&space.system, &mut Rng::with_seed(seed));
-    let first = SymbolicState::initial(system);
-    let free: Vec<Term> = first.values.iter().copied().filter(|value| !value.is_ground()).collect();
-    solver.spend(10);
-    let Some(values) = draw(first.formula, &free, solver, rng)? else { return Ok(()) };
-    let mut chosen = Substitution::new(free.into_iter().zip(values));
-    let (mut at, mut is_new) =
-        samples.add(system, first.values.iter().map(|&value| chosen.apply(value)).collect(), None);
-    // Some transitions are favoured for a whole walk, which makes lopsided states likely.
-    let weights: Vec<u32> = system.transitions.iter().map(|_| 1 << rng.u32(0..4)).collect();
-    for _ in 0..(FIRST_WALK + WALK_GROWTH * seed).min(LONGEST_WALK) {
-        solver.budget().check()?;
+/// One walk, which settles the targets that it meets.
+fn seek(space: &SymbolicSpace, Shared { status, solver, samples, .. }: &mut Shared, seed: u64) -> Result<(), Stop> {
+    let system = &space.system;
+    let length = (FIRST_WALK + WALK_GROWTH * seed).min(LONGEST_WALK);
+    Walk { system, anchors: &space.anchors, solver, seed, length }.take(samples, |samples, at| {
         let state = samples.state(at);
-        for with_step in [false, true].into_iter().filter(|_| is_new) {
+        for with_step in [false, true] {
             for (target, way) in space.meetings(&state, with_step, status, solver)? {
                 if let (Ok(way), true) = (way, status.is_open(target)) {
                     let purpose = status.purpose(target);
                     status.reach(target, || {
-                        shorten(
-                            system,
-                            samples.run_through(at, run_along(system, &state, &[], way, solver)?),
-                            way,
-                            purpose,
-                            solver,
-                        )
+                        let run = samples.run_through(at, run_along(system, &state, &[], way, solver)?);
+                        shorten(system, run, way, purpose, solver)
                     })?;
                 }
             }
         }
-        let mut transitions = space.anchors.transitions(&state.values);
-        transitions.sort_by_cached_key(|id| rng.u32(..) / weights[id.0 as usize]);
-        let mut valuation = state.valuation(system);
-        let mut taken = None;
-        for id in transitions {
-            solver.spend(6 + state.values.len() / 4);
-            let transition = &system.transitions[id];
-            if let Some(params) = draw(valuation.apply(transition.guard), &parameters(transition), solver, rng)? {
-                taken = Some(Step { transition: id, params });
-                break;
+        Ok(())
+    })
+}
+
+pub struct Walk<'a> {
+    pub system: &'a System,
+    pub anchors: &'a Anchors,
+    pub solver: &'a Solver,
+    pub seed: u64,
+    pub length: u64,
+}
+
+impl Walk<'_> {
+    /// Adds its states to `samples`, and shows the new ones to `visit`.
+    pub fn take(
+        self,
+        samples: &mut Samples,
+        mut visit: impl FnMut(&Samples, usize) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let Walk { system, anchors, solver, seed, length } = self;
+        let rng = &mut Rng::with_seed(seed);
+        solver.spend(10);
+        let Some(values) = draw_initial(SymbolicState::initial(system), solver, rng)? else { return Ok(()) };
+        let (mut at, mut is_new) = samples.add(system, values, None);
+        // Some transitions are favoured for a whole walk, which makes lopsided states likely.
+        let weights: Vec<u32> = system.transitions.iter().map(|_| 1 << rng.u32(0..4)).collect();
+        for _ in 0..length {
+            solver.budget().check()?;
+            if is_new {
+                visit(samples, at)?;
             }
+            let state = samples.state(at);
+            let mut transitions = anchors.transitions(&state.values);
+            transitions.sort_by_cached_key(|id| rng.u32(..) / weights[id.0 as usize]);
+            let mut taken = None;
+            for id in transitions {
+                solver.spend(6 + state.values.len() / 4);
+                let transition = &system.transitions[id];
+                let guard = Valuation::at(&state.values).value(transition.guard);
+                if let Some(params) = draw(guard, &parameters(transition), solver, rng)? {
+                    taken = Some(Step { transition: id, params });
+                    break;
+                }
+            }
+            let Some(step) = taken else { break };
+            (at, is_new) = samples.add(system, system.after(&state.values, &step), Some((at, step)));
         }
-        let Some(step) = taken else { break };
-        (at, is_new) = samples.add(system, system.after(&state.values, &step), Some((at, step)));
+        Ok(())
     }
-    Ok(())
+}
+
+/// Tables come last: what is assumed of all their entries is quick to test once the rest is known.
+fn draw_initial(first: SymbolicState, solver: &Solver, rng: &mut Rng) -> Result<Option<Vec<Term>>, Stop> {
+    let free = first.values.iter().copied().filter(|value| !value.is_ground());
+    let (tables, scalars): (Vec<Term>, Vec<Term>) = free.partition(|value| value.sort().is_table());
+    let is_testable = |part: &Term| tables.is_empty() || !part.has_bound_variable();
+    let testable = Term::all(first.formula.conjuncts().into_iter().filter(is_testable));
+    let Some(values) = draw(testable, &scalars, solver, rng)? else { return Ok(None) };
+    let mut chosen: Vec<(Term, Term)> = scalars.into_iter().zip(values).collect();
+    let rest = Substitution::new(chosen.iter().copied()).apply(first.formula);
+    let Some(values) = draw(rest, &tables, solver, rng)? else { return Ok(None) };
+    chosen.extend(tables.into_iter().zip(values));
+    let mut chosen = Substitution::new(chosen);
+    Ok(Some(first.values.iter().map(|&value| chosen.apply(value)).collect()))
 }
 
 /// Random values that satisfy `formula`, drawn mostly from near zero and near its limits.
@@ -201,7 +240,7 @@ fn draw(mut formula: Term, unknowns: &[Term], solver: &Solver, rng: &mut Rng) ->
 fn candidate(formula: Term, unknown: Term, rng: &mut Rng) -> Option<Term> {
     let sort = unknown.sort();
     if !sort.is_number() {
-        return (sort == Sort::Bool).then(|| Term::bool(rng.bool()));
+        return Some(arbitrary(sort, rng));
     }
     let parts = formula.conjuncts().into_iter().filter(|&part| variables(part)[..] == [unknown]);
     let limits = parts.filter_map(|part| match part.literal().0.op() {
@@ -214,4 +253,26 @@ fn candidate(formula: Term, unknown: Term, rng: &mut Rng) -> Option<Term> {
     let unit = Number::from(if sort == Sort::Real && rng.u8(..4) == 0 { 2 } else { 1 });
     let value = Term::number(rng.choice(anchors).unwrap_or_default() + Number::from(offset) / unit, sort);
     unknown.bounds().contain(value).is_true().then_some(value)
+}
+
+/// A small value. A table has some at its first few keys; half of those of numbers are sorted, as is often assumed.
+fn arbitrary(sort: Sort, rng: &mut Rng) -> Term {
+    let nth = |sort: Sort, number: i32| match sort {
+        Sort::Bool => Term::bool(number % 2 == 1),
+        Sort::Symbolic => Term::atom(format!("any{}", number + 1).into()),
+        _ => Term::number(number.into(), sort),
+    };
+    match sort {
+        Sort::Bool => Term::bool(rng.bool()),
+        Sort::Symbolic => nth(sort, rng.i32(0..4)),
+        Sort::Int | Sort::Real => nth(sort, rng.i32(-2..=8)),
+        Sort::Table(&(key, value)) => {
+            let mut entries: Vec<Term> = (0..=DRAWN_ENTRIES).map(|_| arbitrary(value, rng)).collect();
+            if rng.bool() {
+                entries.sort_by_key(|entry| entry.as_int());
+            }
+            let elsewhere = entries.pop().expect("one more was drawn").fill(key);
+            (0..).zip(entries).fold(elsewhere, |table, (at, entry)| table.store(nth(key, at), entry))
+        }
+    }
 }

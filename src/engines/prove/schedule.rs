@@ -67,7 +67,7 @@ impl Schedule {
     /// Gives each method a turn. False once no more rounds are needed, or of use.
     pub fn round(&mut self, shared: &mut Shared, rivalry: Rivalry) -> Result<bool, Stop> {
         let (held_back, left) = (shared.status.provisional(), shared.budget.effort_left());
-        let is_only_hope = rivalry == Rivalry::None && is_small(shared.status.system);
+        let (is_unlisted, is_small) = (rivalry == Rivalry::None, is_small(shared.status.system));
         for at in 0..self.entries.len() {
             if !self.has_work(shared)? {
                 return Ok(false);
@@ -76,7 +76,7 @@ impl Schedule {
             let entry = &mut self.entries[at];
             if rivalry.admits(entry.method) {
                 let bonus = if entry.method == Method::Hunt && rivalry != Rivalry::None { HUNT_BONUS } else { 1 };
-                entry.take_turn(shared, self.turn / 4 * bonus * tuning::share(entry.method, is_only_hope))?;
+                entry.take_turn(shared, self.turn / 4 * bonus * tuning::share(entry.method, is_unlisted, is_small))?;
             }
             // The enumeration has had its chance to find shorter runs, and would take long over these.
             if rivalry != Rivalry::None && shared.options.reduce {

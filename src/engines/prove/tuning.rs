@@ -31,13 +31,16 @@ pub const CROWD: usize = 1024;
 /// The cells of such successors that are written for a unit of effort.
 pub const CELLS_PER_EFFORT: usize = 8;
 
-/// A method's part of a round, in quarters of a turn. The forward search `is_only_hope` on a finite system that is not
-/// being enumerated.
-pub fn share(method: Method, is_only_hope: bool) -> u64 {
+/// A method's part of a round, in quarters of a turn. A system `is_unlisted` if no enumeration is likely to end, and
+/// `is_small` if all its types are.
+pub fn share(method: Method, is_unlisted: bool, is_small: bool) -> u64 {
     match method {
-        Method::Forward if is_only_hope => 40,
+        Method::Forward if is_unlisted && is_small => 40,
+        // It has no like for what is too large to list, and soon ends where it is of no use.
+        Method::Pdr if is_unlisted => 32,
         // These prove most.
-        Method::Induction | Method::Backward | Method::Stubborn | Method::Zones => 8,
+        Method::Induction | Method::Backward | Method::Pdr | Method::Stubborn | Method::Zones => 8,
+        Method::Quantified => 24,
         Method::Forward => 6,
         Method::Enumeration | Method::Groups | Method::Hunt | Method::Abstraction | Method::Horn => 4,
         // These succeed early or not at all.
@@ -113,6 +116,8 @@ pub const WALK_GROWTH: u64 = 4;
 pub const LONGEST_WALK: u64 = 400;
 /// Random values that are tried for a parameter before the solver picks one.
 pub const DRAWS: usize = 3;
+/// The entries of a random table that differ from the rest: about as far as drawn numbers go.
+pub const DRAWN_ENTRIES: usize = 8;
 /// An integer that no walk takes further from zero probably has few values.
 pub const MODEST: i128 = 12;
 
@@ -147,6 +152,53 @@ pub const MOST_CHOSEN: usize = 3;
 pub const MOST_LITERALS: usize = 28;
 /// A literal over variables with so few values is about cases, not about size, and is not loosened.
 pub const CASE_VALUES: i128 = 8;
+
+// Property-directed reachability.
+
+/// It does not begin before turns are this long, so that easy questions do not pay for its circuits.
+pub const LEAST_PDR_EFFORT: u64 = 64_000;
+/// The sums whose bounds are guessed, the terms that may join one, and the effort after which a guess is given up.
+pub const MOST_SUMS: usize = 8;
+pub const MOST_SUMMANDS: usize = 16;
+pub const SUM_EFFORT: u64 = 300_000;
+/// The solvers that are kept, of about 100 KiB each.
+pub const MOST_CIRCUITS: usize = 500;
+/// A solver is built anew once it has this many more spent clauses than there are lemmas.
+pub const MOST_STALE_CLAUSES: usize = 1_000;
+
+// Quantified lemmas.
+
+/// The least for one attempt at a time. Most proofs take less, and the other methods would start Z3, which takes as long.
+pub const LEAST_QUANTIFIED_EFFORT: u64 = 80_000;
+/// Lemmas about one position are the quickest to find, but get only this: if two are needed, the search wanders.
+pub const ONE_POSITION_EFFORT: u64 = 20_000;
+/// A lemma is about at most this many positions at once.
+pub const MOST_POSITIONS: usize = 3;
+/// The atoms that lemmas are made of; each is evaluated for every example.
+pub const MOST_ATOMS: usize = 600;
+/// The constants, and the distances, that quantities of one kind are compared by.
+pub const MOST_LIMITS: usize = 5;
+/// The ways in which one atom of the model is carried over to other positions.
+pub const MOST_VARIANTS: usize = 16;
+/// A lemma that needs more literals is more likely to slip between the samples than to be true.
+pub const LONGEST_LEMMA: usize = 6;
+/// The choices that are tried for one lemma of one length.
+pub const LEMMA_CHOICES: usize = 2_000;
+/// The terms at which a `forall` is taken in a query, and the values at which it is tested in a sample.
+pub const MOST_INSTANCES: usize = 10;
+pub const MOST_SAMPLED_POSITIONS: usize = 16;
+/// Samples are taken as they prove needed: so many before the first guess, with each guess, and after a wrong one.
+pub const SAMPLES_AT_FIRST: usize = 24;
+pub const SAMPLES_OF_A_GUESS: usize = 8;
+pub const SAMPLES_OF_A_MISTAKE: usize = 60;
+/// One new sample in so many is tested for the target itself, so that no time goes into proving what is false.
+pub const SAMPLES_PER_TEST: usize = 4;
+/// Each guess is tested in all samples, and a walk that adds fewer than this on average is a waste.
+pub const MOST_LEMMA_SAMPLES: usize = 1500;
+pub const SAMPLES_OF_A_WALK: usize = 3;
+/// These walks are short, since long lists show nothing new.
+pub const FIRST_LEMMA_WALK: u64 = 16;
+pub const LONGEST_LEMMA_WALK: u64 = 60;
 
 // Merging.
 

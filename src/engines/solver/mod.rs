@@ -12,6 +12,8 @@
 //! ```
 
 mod audit;
+mod circuit;
+mod entries;
 mod horn;
 mod region;
 mod script;
@@ -30,6 +32,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use circuit::{Circuit, Finite, Lit};
 pub(crate) use horn::{HornAnswer, HornProblem};
 use region::Feasibility;
 pub(crate) use region::Region;
@@ -166,12 +169,11 @@ impl Solver {
     }
 
     fn witness_in(&self, region: Option<Region>, parts: impl Fn() -> Vec<Term>) -> Result<Option<Point>, Stop> {
-        self.budget.check()?;
-        self.budget.counters().solver_calls.fetch_add(1, Relaxed);
-        let mut splits = MOST_SPLITS;
-        let size = region.as_ref().map_or(0, Region::size);
-        let outcome = region.map_or(Feasibility::Empty, |region| region.solve(&mut splits));
-        self.spend(3 + (MOST_SPLITS - splits) * (2 + size / 4));
+        self.begin_query()?;
+        let outcome = match self.search(region, &mut { MOST_SPLITS }) {
+            Feasibility::Unknown => self.solve_unquantified(&parts()),
+            outcome => outcome,
+        };
         match outcome {
             Feasibility::Found(point) => Ok(Some(point)),
             Feasibility::Empty => Ok(None),
@@ -184,6 +186,20 @@ impl Solver {
                 Ok(Some(numbers.map_or_else(Point::default, |numbers| Point::total(scalars.into_iter().zip(numbers)))))
             }
         }
+    }
+
+    fn begin_query(&self) -> Result<(), Stop> {
+        self.budget.check()?;
+        self.budget.counters().solver_calls.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Looks for a point of `region`, and pays for the `splits` that it uses up.
+    fn search(&self, region: Option<Region>, splits: &mut usize) -> Feasibility {
+        let (size, allowed) = (region.as_ref().map_or(0, Region::size), *splits);
+        let outcome = region.map_or(Feasibility::Empty, |region| region.solve(splits));
+        self.spend(3 + (allowed - *splits) * (2 + size / 4));
+        outcome
     }
 
     fn slice_satisfiable(&self, slice: &[Term]) -> Result<bool, Stop> {

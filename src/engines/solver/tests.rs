@@ -97,6 +97,50 @@ fn on_small_integers_both_solvers_agree_with_trying_every_value() {
 }
 
 #[test]
+fn a_circuit_gives_each_formula_the_value_that_the_evaluator_does() {
+    let (mut rng, mut answers) = (Rng::with_seed(3), vec![]);
+    for round in 0..300 {
+        let (low, high) = [(-3, 4), (0, 2), (5, 70_000), (-2_000_000_000, 2_000_000_000)][round % 4];
+        let variables = cells(Sort::Int, Bounds::between(low, high));
+        let formula = comparison(&mut rng, &variables);
+        if Finite::default().formula(formula) != formula {
+            continue;
+        }
+        let mut circuit = Circuit::new();
+        let holds = circuit.literal(formula);
+        for _ in 0..4 {
+            let state = [0; 3].map(|_| Term::int([low, high, low + 1, rng.i128(low..=high)][rng.usize(..4)]));
+            let pins = circuit.literal(Term::all(variables.iter().zip(state).map(|(cell, value)| cell.equals(value))));
+            let truth = Valuation::at(&state).value(formula).is_true();
+            let possible = [holds, !holds].map(|outcome| circuit.solve(&[pins, outcome], &solver()).unwrap());
+            assert_eq!(possible, [truth, !truth], "{formula:?} at {state:?}");
+            answers.push(truth);
+        }
+    }
+    assert_both_answers_were_compared(&answers, 200);
+}
+
+#[test]
+fn on_tables_and_witnesses_the_simplex_agrees_with_z3() {
+    let table = Term::var(Name::Cell(CellId::new(3)), Sort::table(Sort::Int, Sort::Int), Bounds::ANY);
+    let (mut rng, [x, y, z], mut answers) = (Rng::with_seed(4), small_integers(), vec![]);
+    for _ in 0..80 {
+        let items = [table.select(x), table.store(z, x).select(y), table.select(table.select(z))];
+        let mut pick = || [x, y, z, items[0], items[1], items[2]][rng.usize(..6)];
+        let mut parts = (0..3).flat_map(|_| [pick().equals(pick()), pick().below(pick())]).take(5).collect_vec();
+        match solver().assignment(&parts, &[x, y, z, table]).unwrap() {
+            Some(state) => assert!(parts.iter().all(|&part| Valuation::at(&state).value(part).is_true()), "{parts:?}"),
+            None => assert!(!by_z3(&parts), "{parts:?}"),
+        }
+        parts[0] = (parts[0] & parts[1]).exists(x);
+        let answer = solver().satisfiable(Term::all(parts.clone())).unwrap();
+        assert_eq!(answer, by_z3(&parts), "{parts:?}");
+        answers.push(answer);
+    }
+    assert_both_answers_were_compared(&answers, 10);
+}
+
+#[test]
 fn on_reals_the_simplex_agrees_with_z3() {
     let (mut rng, variables, mut answers) = (Rng::with_seed(2), cells(Sort::Real, Bounds::ANY), vec![]);
     for _ in 0..200 {

@@ -13,6 +13,14 @@ pub const MOST_UNKNOWNS: usize = 400;
 /// What a branch on a fractional value costs in splits: such branching may never end.
 pub const BRANCH_COST: usize = 12;
 
+// The SAT solver.
+
+/// One query gives up after this many conflicts, in about a tenth of a second. Most have none.
+pub const MOST_CONFLICTS: u32 = 10_000;
+pub const PROPAGATIONS_PER_EFFORT: u64 = 12;
+/// Numbers that are written in bits stay below this, so that the product of two fits a machine integer.
+pub const LARGEST_IN_BITS: u128 = 1 << 62;
+
 // Z3.
 
 /// For one query, where the caller has no other method to turn to.

@@ -200,6 +200,9 @@ impl<'a> Valuation<'a> {
         if let Op::Var(..) = term.op() {
             return self.variable(term)?.as_int();
         }
+        if let (Op::Select, &[table, key]) = (term.op(), term.args()) {
+            return entry(self.variable(table)?, self.number(key, numbers)?);
+        }
         if term.size() <= REMEMBERED_SIZE {
             return compute(term, |operand| self.number(operand, numbers));
         }
@@ -214,6 +217,17 @@ impl<'a> Valuation<'a> {
 
 /// What a valuation has found of large terms: a number, or that there is none.
 type Numbers = FxHashMap<Term, Option<i128>>;
+
+/// What a table of whole numbers holds at `key`, if it is ground that far.
+fn entry(mut table: Term, key: i128) -> Option<i128> {
+    loop {
+        match (table.op(), table.args()) {
+            (Op::Store, &[rest, written, _]) if written.as_int()? != key => table = rest,
+            (Op::Store, &[_, _, value]) | (Op::Fill, &[value]) => return value.as_int(),
+            _ => return None,
+        }
+    }
+}
 
 fn constant(value: Number, sort: Sort) -> Term {
     if sort == Sort::Bool { Term::bool(value.is_one()) } else { Term::number(value, sort) }

@@ -31,7 +31,23 @@ impl Term {
             (Op::Store, &[table, written, value]) => written.equals(key).ite(value, table.select(key)),
             (Op::Shift(by), &[table]) => table.select(key + Term::int(*by)),
             (Op::Ite, &[condition, then, otherwise]) => condition.ite(then.select(key), otherwise.select(key)),
+            (Op::Pick, [index, tables @ ..]) => {
+                index.pick(&tables.iter().map(|table| table.select(key)).collect::<Vec<_>>())
+            }
             _ => Term::intern(Op::Select, &[self, key], value),
+        }
+    }
+
+    /// Whether this is an entry of a table, and no table itself.
+    pub fn is_read(self) -> bool {
+        *self.op() == Op::Select && !self.sort().is_table()
+    }
+
+    /// The table that this one is read, written or shifted from.
+    pub fn base_table(self) -> Term {
+        match self.op() {
+            Op::Select | Op::Store | Op::Shift(_) => self.args()[0].base_table(),
+            _ => self,
         }
     }
 

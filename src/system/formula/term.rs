@@ -163,6 +163,11 @@ impl Term {
         self.0.size
     }
 
+    /// Whether it has a quantifier, or is part of one and has its variable.
+    pub fn has_bound_variable(self) -> bool {
+        self.0.variables & (Name::Bound(0).bit() | Name::Bound(1).bit()) != 0
+    }
+
     pub(super) fn variable_bits(self) -> u64 {
         self.0.variables
     }
@@ -226,6 +231,10 @@ impl Sort {
 
     pub fn is_number(self) -> bool {
         matches!(self, Sort::Int | Sort::Real)
+    }
+
+    pub fn is_table(self) -> bool {
+        matches!(self, Sort::Table(_))
     }
 
     /// A boolean or a number.

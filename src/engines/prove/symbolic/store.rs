@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{SymbolicSpace, SymbolicState};
 use crate::budget::Stop;
 use crate::engines::solver::Solver;
-use crate::system::formula::Term;
+use crate::system::formula::{Op, Term};
 
 #[derive(Default)]
 pub struct SeenStates {
@@ -47,18 +47,26 @@ impl SeenStates {
             if formulas().any(|formula| formula == state.formula || formula.is_true()) {
                 return Ok(true);
             }
-            if !alike.is_empty() {
+            let comparable = || formulas().filter(|&formula| !has_open_table(formula));
+            if comparable().next().is_some() {
                 let pins = freed().map(|(cell, var)| var.equals(state.values[cell]));
                 let Some(mut premise) = solver.premise(pins.chain(state.formula.conjuncts()).collect())? else {
                     return Ok(true);
                 };
-                if formulas().any(|formula| premise.implies(formula)) {
+                if comparable().any(|formula| premise.implies(formula)) {
                     return Ok(true);
                 }
             }
         }
         Ok(false)
     }
+}
+
+/// Whether it says that some values exist which a table is built from. Z3 takes seconds to give up on the opposite.
+fn has_open_table(formula: Term) -> bool {
+    let is_open =
+        |part: &Term| *part.op() == Op::Equal && part.args()[0].sort().is_table() && part.has_bound_variable();
+    formula.has_bound_variable() && Term::subterms([formula]).iter().any(is_open)
 }
 
 fn marking(state: &SymbolicState, space: &SymbolicSpace) -> Vec<Term> {
