@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use itertools::Itertools;
+use ucmtrace::engines::prove::Method;
 
 use super::count;
 use crate::common::{repository, run_on};
@@ -85,6 +86,42 @@ pub fn carriers(seed: u64) -> String {
         map M(i: Id) {{ start s -> or_fork f {paths} }}",
         ["", "lossy", "reordering"][rng.usize(..3)]
     )
+}
+
+/// Copies that race for a lock, each with a timer. Some have a longer time than others.
+fn racers(seed: u64) -> String {
+    let rng = &mut Rng::with_seed(seed);
+    let starts = [
+        "(d: int[1..2]) by P[i] { start T after d",
+        "by P[i] { start T after 2",
+        "by P[i] { start T after 1..2",
+        "(d: int[0..2]) by P[i] { pre d > 0; start T after d",
+        "(d: int[1..2]) by P[i] { pre d <= 1 + i; start T after d",
+    ];
+    let (start, wait) = (starts[seed as usize % starts.len()], rng.u8(1..4));
+    let ending = rng.choice(["end e", "do leave { post id := 0 } -> end e"]).unwrap();
+    format!(
+        "type Id = int[0..3] component P[4] {{ timer T }} var id: int[0..4] = 0 var inside: int[0..2] = 0
+        invariant exclusive: inside <= 1
+        map M(i: Id) {{ start s -> may do request {start}; pre id == 0 }}
+          -> do claim by P[i] {{ expire T; start T after {wait}; post id := i + 1 }}
+          -> idle do enter by P[i] {{ expire T; pre id == i + 1; post inside := inside + 1 }} -> {ending} }}"
+    )
+}
+
+#[test]
+fn zones_of_symmetric_copies_keep_every_answer() {
+    for text in (0..count() / 2).map(racers) {
+        assert!(super::compare(Method::Zones, &text).0 >= 6, "{text}");
+    }
+    let text =
+        racers(0).replace("0..3", "0..7").replace("P[4]", "P[8]").replace("0..4", "0..8").replace("1..2", "1..2000");
+    let report = run_on(&text, &["verify", "--json", "--unchecked", "starvation,timelock"]).json();
+    assert_eq!(report["findings"][0]["name"], "exclusive", "{report:#}");
+    assert!(
+        report["methods"].to_string().contains("zones") && report["reasons"] == serde_json::json!([]),
+        "{report:#}"
+    );
 }
 
 fn some_are_symmetric(model: fn(u64) -> String) {

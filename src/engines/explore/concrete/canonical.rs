@@ -82,6 +82,10 @@ impl Scalarset {
 /// For each copy, the position that it moves to.
 pub type Order = [u8; MOST_COPIES];
 
+pub fn same_order() -> Order {
+    std::array::from_fn(|copy| copy as u8)
+}
+
 pub struct Permuter {
     copies: Vec<Part>,
     /// Empty if no cell belongs to a pair.
@@ -143,10 +147,11 @@ impl Part {
 
 impl Permuter {
     /// A layout for the machine, and what orders its states, if cells that take each other's values are packed alike.
-    pub fn with_layout(scalarset: &Scalarset, machine: &Machine) -> Option<(Layout, Permuter)> {
-        let layout = Layout::new(machine, scalarset.blocks(machine).as_slice());
-        let permuter = Permuter::new(scalarset, machine, &layout)?;
-        Some((Layout { blocks: vec![], ..layout }, permuter))
+    pub fn with_layout(scalarset: Option<&Scalarset>, machine: &Machine) -> (Layout, Option<Permuter>) {
+        let blocks = scalarset.and_then(|scalarset| scalarset.blocks(machine));
+        let layout = Layout::new(machine, blocks.as_slice());
+        let permuter = scalarset.and_then(|scalarset| Permuter::new(scalarset, machine, &layout));
+        (Layout { blocks: vec![], ..layout }, permuter)
     }
 
     fn new(scalarset: &Scalarset, machine: &Machine, layout: &Layout) -> Option<Permuter> {
@@ -201,9 +206,14 @@ impl Permuter {
 
     /// The order that takes `state` to its representative.
     pub fn order(&self, state: &[u64]) -> Order {
+        self.order_by(state, |_| ())
+    }
+
+    /// Likewise, where copies that are alike go by their `rank`.
+    pub fn order_by<R: Ord>(&self, state: &[u64], rank: impl Fn(usize) -> R) -> Order {
         let (copies, keys) = (self.copies.len(), self.keys(state));
-        let mut sorted: Order = std::array::from_fn(|copy| copy as u8);
-        sorted[..copies].sort_by_key(|&copy| keys[usize::from(copy)]);
+        let mut sorted = same_order();
+        sorted[..copies].sort_by_key(|&copy| (keys[usize::from(copy)], rank(copy.into())));
         // A copy is followed by those that it points to, so that ties among those are broken alike.
         let (mut order, mut placed) = ([u8::MAX; MOST_COPIES], 0);
         for &first in &sorted[..copies] {

@@ -154,16 +154,16 @@ fn pausing_search(
         // Sorting blocks is quicker, where that is all there is to do.
         let may_sort = scalarset.as_ref().is_none_or(Scalarset::is_plain);
         let families = if may_sort { settings.reductions.families(&narrow) } else { vec![] };
-        let permuted =
-            scalarset.as_ref().filter(|_| families.is_empty()).and_then(|it| Permuter::with_layout(it, &narrow));
-        let (layout, permuter) =
-            permuted.map_or_else(|| (Layout::new(&narrow, &families), None), |(it, by)| (it, Some(by)));
+        let (layout, permuter) = match families.is_empty() {
+            true => Permuter::with_layout(scalarset.as_ref(), &narrow),
+            false => (Layout::new(&narrow, &families), None),
+        };
         let methods = if families.is_empty() && permuter.is_none() { vec![] } else { vec!["symmetry".into()] };
         tracing::debug!(rules = narrow.rules.len(), words = layout.words, ?methods, "enumerating");
         let mut search = Search::new(&narrow, &layout, permuter, question, settings, widenings, budget)?;
         let ended = search.run(pauses).map_err(|cut| {
             scalarset.take_if(|_| matches!(cut, Cut::Entangled));
-            cut.with_twins(&families, scalarset.as_ref())
+            cut.with_twins(&families)
         })?;
         Ok(Answers { methods, ..search.answers(ended) })
     };

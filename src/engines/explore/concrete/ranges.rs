@@ -38,13 +38,12 @@ pub enum Cut {
 }
 
 impl Cut {
-    /// With the same widenings for the corresponding cells of other copies, so that they stay alike.
-    pub fn with_twins(self, families: &[Family], scalarset: Option<&Scalarset>) -> Cut {
+    /// With the same widenings for the corresponding cells of other blocks, so that they stay alike.
+    pub fn with_twins(self, families: &[Family]) -> Cut {
         let Cut::Outgrown(widenings) = self else { return self };
         let column = |family: &Family, at: usize| family.iter().map(|block| block[at]).collect_vec();
         let columns = families.iter().flat_map(|family| (0..family[0].len()).map(|at| column(family, at)));
-        let orbits = columns.chain(scalarset.into_iter().flat_map(Scalarset::orbits).cloned()).collect_vec();
-        Cut::Outgrown(alike(widenings, &orbits))
+        Cut::Outgrown(alike(widenings, &columns.collect_vec()))
     }
 }
 
@@ -157,9 +156,10 @@ impl Ranges {
     }
 
     /// Items of an array that have as much room as one that is `outgrown` are likely to follow, so they get more too.
+    /// That also keeps the cells of a scalarset alike.
     pub fn widened(&self, machine: &Machine, widenings: Vec<Widening>, outgrown: Vec<Widening>) -> Vec<Widening> {
         let guessed: FxHashMap<CellId, _> = self.guesses(&widenings).into_iter().collect();
-        let positions = machine.outline.positions(machine.vars.len() + 1, &machine.vars).into_iter();
+        let positions = machine.outline.positions(1, &machine.vars).into_iter();
         let items = positions.filter_map(|it| Some(((it.column, bits(*guessed.get(&it.cell)?)), it.cell)));
         let outgrown = alike(outgrown, &items.into_group_map().into_values().collect_vec());
         widenings.into_iter().chain(outgrown.into_iter().sorted()).collect()

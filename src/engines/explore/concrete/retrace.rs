@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::canonical::Order;
+use super::canonical::{Order, same_order};
 use super::kernel::{Emission, Output, Program};
 use super::layers::Layers;
 use super::layout::Layout;
@@ -100,7 +100,7 @@ impl Retracer<'_> {
     /// A stored state may stand for a symmetric twin, so the run follows real states that sort to those of the path.
     pub fn run(&mut self, path: &[u64], target: usize) -> Run {
         // A permuter may treat twins differently, so it is shown each real state in the order of the stored ones.
-        let (mut sorted, mut frame): (Output, Order) = (Output::default(), std::array::from_fn(|copy| copy as u8));
+        let (mut sorted, mut frame) = (Output::default(), same_order());
         let framed = |frame: &Order, real: &[u64]| {
             let mut state = real.to_vec();
             self.kernels.permuter.iter().for_each(|permuter| permuter.apply(frame, real, &mut state));

@@ -4,6 +4,7 @@ use std::slice::Chunks;
 
 use itertools::Itertools;
 
+use super::canonical::{Permuter, Scalarset};
 use super::kernel::{Kernel, Output, labelled_program};
 use super::layout::Layout;
 use super::machine::{Cheap, Effect, Machine};
@@ -37,6 +38,9 @@ pub enum Progress {
 pub struct Stepper {
     pub machine: Machine,
     pub layout: Layout,
+    /// If asked for. It is up to the caller to use them.
+    pub scalarset: Option<Scalarset>,
+    pub permuter: Option<Permuter>,
     /// Each with its row of `Machine::initial`.
     pub initial: Vec<(usize, Vec<u64>)>,
     /// Since this was last taken.
@@ -52,15 +56,30 @@ pub struct Stepper {
 impl Stepper {
     /// None if the data is not cheap to enumerate.
     pub fn new(system: &System, question: &Question) -> Option<Stepper> {
-        let mut machine = REDUCTIONS.machine(system, question, CHEAP, &mut vec![])?;
-        machine.starts_cheaply(CHEAP).filter(|()| !machine.initial.is_empty())?;
-        let ranges = Ranges::new(&mut machine, None)?;
-        Stepper::within(machine, ranges, vec![])
+        Stepper::with_symmetry(system, question, |_| None)
     }
 
-    fn within(unbounded: Machine, ranges: Ranges, widenings: Vec<Widening>) -> Option<Stepper> {
+    /// Likewise, with room for each state in every order of the copies that `find` gives.
+    pub fn with_symmetry(
+        system: &System,
+        question: &Question,
+        find: impl FnOnce(&Machine) -> Option<Scalarset>,
+    ) -> Option<Stepper> {
+        let mut machine = REDUCTIONS.machine(system, question, CHEAP, &mut vec![])?;
+        machine.starts_cheaply(CHEAP).filter(|()| !machine.initial.is_empty())?;
+        let scalarset = find(&machine);
+        let ranges = Ranges::new(&mut machine, scalarset.as_ref())?;
+        Stepper::within(machine, scalarset, ranges, vec![])
+    }
+
+    fn within(
+        unbounded: Machine,
+        scalarset: Option<Scalarset>,
+        ranges: Ranges,
+        widenings: Vec<Widening>,
+    ) -> Option<Stepper> {
         let machine = ranges.apply(&unbounded, &widenings)?;
-        let layout = Layout::new(&machine, &[]);
+        let (layout, permuter) = Permuter::with_layout(scalarset.as_ref(), &machine);
         let mut initial = vec![];
         for (at, row) in machine.initial.iter().enumerate() {
             let mut states = vec![];
@@ -70,7 +89,20 @@ impl Stepper {
         let (kernel, effort) =
             (Kernel::new(labelled_program(&machine, &layout)), (RULE_EFFORT * machine.rules.len()) as u64);
         let (input, output) = Default::default();
-        Some(Stepper { machine, layout, initial, effort, unbounded, ranges, widenings, kernel, input, output })
+        Some(Stepper {
+            machine,
+            layout,
+            scalarset,
+            permuter,
+            initial,
+            effort,
+            unbounded,
+            ranges,
+            widenings,
+            kernel,
+            input,
+            output,
+        })
     }
 
     /// The cells that a step of the last state would take out of their ranges.
@@ -85,7 +117,7 @@ impl Stepper {
     /// With more room for those cells. States of the old layout mean nothing to it.
     pub fn widened(self) -> Option<Stepper> {
         let widenings = self.ranges.widened(&self.unbounded, self.widenings.clone(), self.outgrown());
-        Stepper::within(self.unbounded, self.ranges, widenings)
+        Stepper::within(self.unbounded, self.scalarset, self.ranges, widenings)
     }
 
     pub fn expand(&mut self, state: &[u64]) {

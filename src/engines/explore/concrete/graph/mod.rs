@@ -122,15 +122,14 @@ impl StateGraph {
         targets: usize,
         budget: &Budget,
     ) -> Result<StateGraph, Cut> {
-        let permuted = scalarset.and_then(|scalarset| Permuter::with_layout(scalarset, &machine));
-        let (layout, permuter) = permuted.map_or_else(|| (Layout::new(&machine, &[]), None), |(it, by)| (it, Some(by)));
+        let (layout, permuter) = Permuter::with_layout(scalarset, &machine);
         let mut steps = machine.clone();
         steps.rules.retain(|rule| !matches!(rule.effect, Effect::Meets(_)));
         let (everything, settings) = (Question { exhaustive: true, ..Question::default() }, Settings::default());
         // These states are no part of the count that a run reports.
         let apart = budget.attempt().budget;
         let mut search = Search::new(&steps, &layout, permuter, &everything, &settings, widenings, &apart)?;
-        let cut = search.run(&mut NoPauses).map_err(|cut| cut.with_twins(&[], scalarset))?.err();
+        let cut = search.run(&mut NoPauses)?.err();
         budget.check()?;
         let found = search.into_parts();
         let spans = if cut.is_some() { found.0.inner_spans(&apart) } else { found.0.history.spans().to_vec() };

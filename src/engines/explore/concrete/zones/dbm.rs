@@ -40,6 +40,12 @@ impl Zone {
         self.bounds.iter().zip(&other.bounds).all(|(ours, theirs)| ours >= theirs)
     }
 
+    /// The timers that the one at this position may outlast, less those that may outlast it.
+    pub fn rank(&self, position: usize) -> i32 {
+        let may_outlast = |one: usize, other: usize| i32::from(self.at(one, other) > 0);
+        (1..self.size).map(|other| may_outlast(position + 1, other) - may_outlast(other, position + 1)).sum()
+    }
+
     /// Lets any time pass, up to the next deadline.
     pub fn delay(&mut self) {
         for column in 1..self.size {

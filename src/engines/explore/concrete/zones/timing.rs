@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::dbm::TimerSource;
 use super::{Happening, ZoneEdge, ZoneSearch};
+use crate::engines::explore::concrete::canonical::{Order, same_order};
 use crate::front::model::Id;
 use crate::system::formula::Term;
 use crate::system::lower::Step;
@@ -43,55 +44,48 @@ impl Constraints {
     }
 }
 
+/// One event of a path, about the real copies.
+struct Leg {
+    /// Before it.
+    time_may_pass: bool,
+    steps: Vec<Step>,
+    edge: ZoneEdge,
+}
+
 impl ZoneSearch {
-    /// The path to `node`, and then the step of the target's `rule` if it has one.
-    pub(super) fn timed_run(&self, node: usize, rule: usize) -> Option<TimedRun> {
-        let mut path =
-            std::iter::successors(self.nodes[node].parent, |&(node, _)| self.nodes[node].parent).collect_vec();
-        path.reverse();
-        let steps_of = |node: usize, rule: usize| {
-            self.stepper.layout.steps(&self.stepper.machine.rules[rule], &self.packed[self.nodes[node].location])
-        };
+    /// The path to `node`, and then the step that meets the target if it has one.
+    pub(super) fn timed_run(&mut self, node: usize, target: usize) -> Option<TimedRun> {
+        let (initial, legs) = self.legs(node)?;
         let mut constraints = Constraints::default();
         // The deadline of each ticking timer, each step with its moment, and each pick with its step and deadline.
         let (mut now, mut deadlines, mut actions, mut picks) = (constraints.moment(), vec![], vec![], vec![]);
-        let root = self.nodes[path.first().map_or(node, |&(first, _)| first)].location;
-        let (initial, start) = self.start(root)?;
-        for timer in start.timers {
-            let TimerSource::Started(duration, _) = timer else { return None };
-            deadlines.push(constraints.moment());
-            constraints
-                .gaps
-                .extend([(now, constraints.moments - 1, duration), (constraints.moments - 1, now, -duration)]);
-        }
-        for &(node, edge) in &path {
-            let location = &self.locations[self.nodes[node].location];
-            let edge = &location.edges[edge];
-            if location.time_may_pass {
+        for Leg { time_may_pass, steps, edge } in &legs {
+            if *time_may_pass {
                 let later = constraints.moment();
                 constraints.gaps.push((now, later, 0));
                 now = later;
             }
             constraints.gaps.extend(deadlines.iter().map(|&deadline| (now, deadline, 0)));
             constraints.gaps.extend(edge.bound.map(|(timer, most)| (deadlines[timer], now, -most)));
-            if let Happening::Rule(rule) = edge.event {
-                actions.extend(steps_of(node, rule).into_iter().map(|step| (step, now)));
-            }
-            let ticking = &self.locations[edge.location?].ticking;
-            let deadline = |(origin, &timer): (&TimerSource, &usize)| match *origin {
+            actions.extend(steps.iter().map(|step| (step.clone(), now)));
+            let deadline = |(origin, timer): (&TimerSource, usize)| match *origin {
                 TimerSource::Kept(position) => deadlines[position],
                 TimerSource::Started(least, most) => {
                     let deadline = constraints.moment();
                     constraints.gaps.extend([(now, deadline, least), (deadline, now, -most)]);
-                    let pick =
-                        self.untimed.picks.get(&(actions[actions.len() - 1].0.transition, self.untimed.timers[timer]));
+                    let pick = steps
+                        .last()
+                        .and_then(|it| self.untimed.picks.get(&(it.transition, self.untimed.timers[timer])));
                     picks.extend(pick.map(|&pick| (pick, actions.len() - 1, deadline)));
                     deadline
                 }
             };
-            deadlines = edge.timers.iter().zip(ticking).map(deadline).collect();
+            deadlines = edge.timers.iter().zip(self.ticking(&edge.next)).map(deadline).collect();
         }
-        actions.extend(steps_of(node, rule).into_iter().map(|step| (step, now)));
+        let last = &legs.last()?.edge.next;
+        self.stepper.expand(last);
+        let (_, rule) = self.stepper.met().find(|&(met, _)| met == target)?;
+        actions.extend(self.steps_of(rule, last).into_iter().map(|step| (step, now)));
         // A pick that starts no timer on this path, or is made in the last step, takes its least value.
         for (step, _) in &mut actions {
             for (_, pick) in self.untimed.picks.iter().filter(|((transition, _), _)| *transition == step.transition) {
@@ -108,16 +102,60 @@ impl ZoneSearch {
         Some(TimedRun { initial, actions })
     }
 
-    /// The values of the initial state that leads to a location, and how it does.
-    fn start(&self, location: usize) -> Option<(Vec<Term>, ZoneEdge)> {
-        let (state, start) = self.stepper.initial.iter().find_map(|(_, state)| {
-            let start = self.edge(Happening::Time, None, state[..].into(), &[]).ok()?;
-            (start.next == self.packed[location]).then_some((state, start))
-        })?;
-        let mut values = self.stepper.initial_values(state);
-        for (&timer, &first) in self.untimed.timers.iter().zip(&self.untimed.firsts) {
-            values[timer.index()] = first;
+    /// The initial values and the events that lead to a node, with the copies back in their real order.
+    fn legs(&mut self, node: usize) -> Option<(Vec<Term>, Vec<Leg>)> {
+        let path = std::iter::successors(Some(node), |&node| self.nodes[node].parent).collect_vec();
+        // For each copy of a stored state, the real one.
+        let (mut frame, mut initial, mut legs) = (same_order(), vec![], Vec::<Leg>::new());
+        for &node in path.iter().rev() {
+            let leg = match (self.nodes[node].event, self.nodes[node].parent) {
+                (Happening::Start(at), _) => {
+                    let state = &self.stepper.initial[at].1;
+                    initial = self.stepper.initial_values(state);
+                    Leg { time_may_pass: false, steps: vec![], edge: self.edge(&[], state).ok()? }
+                }
+                (event, parent) => {
+                    let stored = self.packed[self.nodes[parent?].location].clone();
+                    self.leg(event, &stored, &legs.last()?.edge.next, &frame)?
+                }
+            };
+            legs.push(leg);
+            if let Some(order) = &self.nodes[node].order {
+                let before = frame;
+                order
+                    .iter()
+                    .zip(before)
+                    .filter(|&(&to, _)| to != u8::MAX)
+                    .for_each(|(&to, real)| frame[usize::from(to)] = real);
+            }
         }
-        Some((values, start))
+        for (&timer, &first) in self.untimed.timers.iter().zip(&self.untimed.firsts) {
+            initial[timer.index()] = first;
+        }
+        Some((initial, legs))
+    }
+
+    /// What does in the `real` state what `event` does in the `stored` one.
+    fn leg(&mut self, event: Happening, stored: &[u64], real: &[u64], frame: &Order) -> Option<Leg> {
+        self.stepper.expand(stored);
+        let next = match event {
+            Happening::Rule(taken) => self.stepper.successors().find(|&(rule, _)| rule == taken)?.1.to_vec(),
+            Happening::RunsOut(timer) => self.running_out(&self.ticking(stored), stored, timer).ok()?.next.into(),
+            Happening::Start(_) => return None,
+        };
+        let mut marked = next.clone();
+        self.stepper.permuter.iter().for_each(|permuter| permuter.apply(frame, &next, &mut marked));
+        self.stepper.expand(real);
+        let (time_may_pass, ticking) = (self.time_may_pass(), self.ticking(real));
+        if let Happening::RunsOut(_) = event {
+            let timer = *ticking.iter().find(|&&timer| self.field(timer).read(&marked) == 0)?;
+            return Some(Leg { time_may_pass, steps: vec![], edge: self.running_out(&ticking, real, timer).ok()? });
+        }
+        let (rule, _) = self.stepper.successors().find(|&(rule, next)| !self.is_waiting(rule) && next == marked)?;
+        Some(Leg { time_may_pass, steps: self.steps_of(rule, real), edge: self.edge(&ticking, &marked).ok()? })
+    }
+
+    fn steps_of(&self, rule: usize, state: &[u64]) -> Vec<Step> {
+        self.stepper.layout.steps(&self.stepper.machine.rules[rule], state)
     }
 }

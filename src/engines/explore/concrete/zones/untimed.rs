@@ -4,22 +4,14 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::countdowns;
+use super::marks::Marks;
 use crate::engines::explore::Question;
 use crate::engines::explore::concrete::enumerate::narrowed;
 use crate::engines::explore::concrete::ranges::{outcomes, with_outcomes};
 use crate::front::model::Number;
 use crate::front::syntax::limits;
-use crate::system::formula::{Bounds, CellId, Linear, Name, Op, Sort, Substitution, Term};
+use crate::system::formula::{CellId, Linear, Name, Op, Sort, Substitution, Term};
 use crate::system::lower::{System, Target, Timing, Transition, TransitionId};
-
-/// Besides being stopped or run out, a timer's cell may say that it has time left, which is so in stored states;
-pub const TICKING: i128 = 1;
-/// that the last step started it with a duration picked from an interval;
-pub const PICKED: i128 = 2;
-/// or that the last step started it with the duration by which the cell exceeds this.
-pub const STARTED: i128 = 2;
-/// From this downward, it says that the last step moved a ticking timer here, with its message: the first, and so on.
-pub const MOVED: i128 = -2;
 
 pub struct Untimed {
     /// Its step to the deadline only tells that time may pass.
@@ -29,8 +21,7 @@ pub struct Untimed {
     /// What their cells start with in the timed system.
     pub firsts: Vec<Term>,
     pub picks: FxHashMap<(TransitionId, CellId), Pick>,
-    /// For each step that lets a timer run out inside its window: that timer, and the most time that it may have left.
-    pub windows: FxHashMap<TransitionId, (CellId, Term)>,
+    pub marks: Marks,
 }
 
 /// A duration that is a parameter times a `unit`, where nothing else depends on that parameter.
@@ -47,26 +38,28 @@ impl Untimed {
         let deadline = system.transitions.iter().find(|step| matches!(step.timing, Timing::Deadline(_)))?;
         let timers = deadline.writes.iter().map(|&(cell, _)| cell).collect_vec();
         let firsts = timers.iter().map(|&timer| system.cells[timer].initial).collect::<Option<_>>()?;
-        let (picks, windows) = Default::default();
-        let mut untimed =
-            Untimed { system: system.clone(), question: question.clone(), timers, firsts, picks, windows };
+        let (marks, picks) = (Marks::new(timers.len()), FxHashMap::default());
+        let mut untimed = Untimed { system: system.clone(), question: question.clone(), timers, firsts, picks, marks };
         countdowns::convert(&mut untimed.system, &mut untimed.question)?;
-        system.transitions.ids().for_each(|id| _ = untimed.take_window(id));
+        let windows = system.transitions.ids().filter_map(|id| Some((id, untimed.take_window(id)?))).collect_vec();
         if !are_plain(&untimed.system, &untimed.question, &untimed.timers) {
             return None;
         }
         for id in system.transitions.ids() {
             untimed.mark_starts(id)?;
         }
+        for (id, most) in windows {
+            untimed.system.transitions[id].writes[0].1 = untimed.marks.early(most);
+        }
         untimed.make_room()?;
         Some(untimed)
     }
 
-    /// Takes an upper bound on a timer out of the guard of a step that is never due.
-    fn take_window(&mut self, id: TransitionId) -> Option<()> {
+    /// If the step lets a timer run out early: takes the most time that may be left out of its guard.
+    fn take_window(&mut self, id: TransitionId) -> Option<Term> {
         let step = &self.system.transitions[id];
         let is_deferred = step.timing == Timing::Deferrable && step.optional && step.params.is_empty();
-        let &[(cell, _)] = &step.writes[..] else { return None };
+        let (cell, _) = *step.writes.iter().exactly_one().ok().filter(|write| write.1 == Term::int(0))?;
         let var = Some(self.system.cells[cell].var).filter(|_| is_deferred && self.timers.contains(&cell))?;
         let parts = step.guard.conjuncts();
         let (at, most) = parts.iter().enumerate().find_map(|(at, &part)| Some((at, upper_bound(part, var)?)))?;
@@ -74,11 +67,9 @@ impl Untimed {
         if !is_ticking || self.timers.iter().any(|&timer| most.mentions(self.system.cells[timer].var)) {
             return None;
         }
-        // What is left of the bound also keeps the cells that it reads in the state.
         let others = parts.iter().enumerate().filter(|&(other, _)| other != at).map(|(_, &part)| part);
         self.system.transitions[id].guard = Term::all(others) & Term::int(0).below(var) & Term::int(0).below(most);
-        self.windows.insert(id, (cell, most));
-        Some(())
+        Some(most)
     }
 
     fn mark_starts(&mut self, id: TransitionId) -> Option<()> {
@@ -95,16 +86,18 @@ impl Untimed {
         {
             for duration in outcomes(value).into_iter().filter(|duration| duration.cell() != Some(cell)) {
                 if let Some(source) = self.timers.iter().position(|&timer| duration.cell() == Some(timer)) {
-                    let moved = Term::int(0).below(duration).ite(Term::int(MOVED - source as i128), duration);
-                    marks.insert((cell, duration), moved);
+                    marks.insert((cell, duration), self.marks.moved(source, duration));
                     continue;
                 }
                 if self.timers.iter().any(|&timer| duration.mentions(self.system.cells[timer].var)) {
                     return None;
                 }
                 let pick = self.pick(id, duration).filter(|_| !self.picks.contains_key(&(id, cell)));
-                let started = Term::int(0).below(duration).ite(duration + Term::int(STARTED), duration);
-                marks.insert((cell, duration), pick.map_or(started, |_| Term::int(PICKED)));
+                let mark = match pick {
+                    Some(Pick { unit, values: (least, most), .. }) => self.marks.picked((unit * least, unit * most))?,
+                    None => self.marks.started(duration),
+                };
+                marks.insert((cell, duration), mark);
                 self.picks.extend(pick.map(|pick| ((id, cell), pick)));
             }
         }
@@ -137,7 +130,7 @@ impl Untimed {
         let mut conditions = step.faults.iter().map(|fault| fault.when).collect_vec();
         conditions.extend(self.question.ways().filter(|way| way.step == Some(id)).map(|way| way.condition));
         let is_read_elsewhere = |&(cell, value): &(CellId, Term)| {
-            let unpicked = |it: Term| (it == duration && self.timers.contains(&cell)).then(|| Term::int(PICKED));
+            let unpicked = |it: Term| (it == duration && self.timers.contains(&cell)).then(|| Term::int(0));
             with_outcomes(value, &unpicked).mentions(var)
         };
         let writers = step.writes.iter().filter(|(_, value)| value.mentions(var)).count();
@@ -154,10 +147,8 @@ impl Untimed {
         let mut vars = vec![];
         for &cell in &self.timers {
             let timer = &mut self.system.cells[cell];
-            let (least, longest) = timer.var.bounds().finite()?;
-            let first = timer.initial?.as_int()?;
-            timer.initial = Some(Term::int(if first > 0 { first + STARTED } else { first }));
-            let bounds = Bounds::between(least.min(MOVED + 1 - self.timers.len() as i128), longest + STARTED);
+            let bounds = self.marks.bounds(timer.var.bounds().high?);
+            timer.initial = Some(self.marks.started(timer.initial?));
             vars.push((timer.var, Term::var(Name::Cell(cell), Sort::Int, bounds)));
         }
         let mut wider = Substitution::new(vars);
