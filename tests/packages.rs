@@ -9,7 +9,8 @@ fn the_first_model_holds_until_it_is_broken_as_it_suggests() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.run(&["init"]).code, 0);
     assert_eq!(sandbox.run(&["verify", "model.ucm"]).code, 0);
-    assert_eq!(sandbox.run(&["tests", "model.ucm", "--json"]).json()["tests"].as_array().unwrap().len(), 2);
+    let suite = sandbox.run(&["tests", "model.ucm", "--json"]).json();
+    assert_eq!(suite["tests"].as_array().unwrap().iter().filter(|test| test["probe"] != true).count(), 2);
     let broken = sandbox.read("model.ucm").replace(" && units <= credit", "");
     assert_eq!(sandbox.write("model.ucm", &broken).run(&["verify", "model.ucm"]).code, 1);
     assert_eq!((sandbox.run(&["init"]).code, sandbox.read("model.ucm")), (2, broken));

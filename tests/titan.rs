@@ -80,16 +80,7 @@ fn correct_systems_never_fail_and_each_fault_does() {
     let Some(folder) = titan() else { return };
     let ports = include_str!("titan/booking_Ports.ttcn");
     folder.write("booking.ucm", include_str!("titan/booking.ucm")).write("booking_Ports.ttcn", ports);
-    let generated = folder.run(&[
-        "tests",
-        "booking.ucm",
-        "--cover",
-        "protocols,branches,deadlines",
-        "--format",
-        "ttcn3",
-        "-o",
-        ".",
-    ]);
+    let generated = folder.run(&["tests", "booking.ucm", "--format", "ttcn3", "-o", "."]);
     assert_eq!(generated.code, 0, "{generated:?}");
     assert_eq!(folder.read("booking_Ports.ttcn"), ports, "the port mapping is the user's");
     build(&folder);

@@ -20,4 +20,4 @@ pub use picker::Picker;
 pub use repair::connected;
 pub use simulator::{Aim, Simulator, domains};
 pub use tuning::{APPETITES, CLOSE, FEW_VALUES, MAX_REACTIONS, RepairScope, Tactic, WAIT_SHARES};
-pub use walker::{Manner, Opening, StepKind, Walker, step_effort};
+pub use walker::{Manner, Opening, StepKind, Walker, is_better_walked, step_effort};

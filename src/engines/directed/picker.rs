@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::chooser::{Chooser, Data};
 use super::tuning::{DRAWS, FEW_VALUES, PICKS, STEPS_PER_SOLUTION};
 use crate::budget::Budget;
+use crate::engines::transformer::without_quantifiers;
 use crate::stable_hash::mix;
 use crate::system::formula::{Name, Op, Sort, Term, Valuation};
 use crate::system::lower::{System, Transition, Way};
@@ -43,7 +44,9 @@ impl Lottery {
         let with_params = |part: Term| (part, Term::variables([part]).into_iter().filter_map(number).collect_vec());
         let parts = (transition.guard & condition).conjuncts().into_iter().map(with_params);
         let parts = parts.sorted_by_key(|(_, params)| params.len()).collect();
-        let read = transition.writes.iter().map(|&(_, value)| value).chain([transition.guard, condition]);
+        // A step that takes what others refuse has their limits under a quantifier.
+        let tested = without_quantifiers(transition.guard & condition);
+        let read = transition.writes.iter().map(|&(_, value)| value).chain([tested]);
         let atoms = Term::subterms(read).into_iter().filter_map(|it| Some((it, limit(it)?))).collect_vec();
         let limits = |param: Term| {
             let own = atoms.iter().filter(|(atom, _)| few_values(param).is_none() && atom.mentions(param));
@@ -176,6 +179,7 @@ impl Picker {
                 random.choice(in_use.filter(|&it| it != 0).collect_vec())
             }
             6 => [bounds.low, bounds.high][random.usize(..2)],
+            7 => bounds.finite().map(|(low, high)| random.i128(low..=high)),
             _ => None,
         };
         let value = match notable {

@@ -105,3 +105,5 @@ pub const MAX_TRAILHEADS: usize = 5000;
 pub const LONGEST_TRAILHEAD: usize = 100;
 /// A step costs about a microsecond for so many parts of its terms, or cells of its state.
 pub const PARTS_PER_EFFORT: usize = 40;
+/// Walks come first where that effort, times the root of a step's choices, is more than this.
+pub const DEAR_STEP: u64 = 12;

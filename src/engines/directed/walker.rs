@@ -5,9 +5,10 @@
 use itertools::Itertools;
 
 use super::picker::Picker;
-use super::simulator::Simulator;
+use super::simulator::{Simulator, domains};
 use super::tuning::*;
 use super::wander::Trailheads;
+use crate::engines::transformer::parameters;
 use crate::front::model::Table;
 use crate::stable_hash::mix;
 use crate::system::cursor::Cursor;
@@ -63,10 +64,21 @@ pub struct Walker<'a> {
 
 /// About the microseconds that a step of the system takes.
 pub fn step_effort(system: &System) -> u64 {
-    let sample = system.transitions.iter().step_by(1 + system.transitions.len() / 64).collect_vec();
+    let sample = sample(system);
     let terms = |step: &&Transition| Term::subterms(step.writes.iter().map(|it| it.1).chain([step.guard])).len();
     let parts = sample.iter().map(terms).sum::<usize>() / sample.len().max(1);
     (2 + (parts + system.cells.len()) / PARTS_PER_EFFORT) as u64
+}
+
+/// Whether the successors of a state cost so much that walks find more than the best-first search, which makes them all.
+pub fn is_better_walked(system: &System) -> bool {
+    let choices = |step: &Transition| domains(&parameters(step)).iter().map(Vec::len).product::<usize>();
+    let mean = sample(system).into_iter().map(choices).sum::<usize>() / sample(system).len().max(1);
+    step_effort(system) * mean.isqrt() as u64 > DEAR_STEP
+}
+
+fn sample(system: &System) -> Vec<&Transition> {
+    system.transitions.iter().step_by(1 + system.transitions.len() / 64).collect()
 }
 
 impl<'a> Walker<'a> {

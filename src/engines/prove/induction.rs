@@ -29,6 +29,16 @@ struct Guesses {
     /// The next transition to try, and how many in a row have kept all guesses.
     next: usize,
     kept: usize,
+    /// The guesses that the next transition was shown to keep, before a turn ended.
+    checked: FxHashSet<Term>,
+}
+
+/// How the guesses have fared in a step.
+#[derive(PartialEq, Eq)]
+enum Trial {
+    AllKept,
+    SomeDropped,
+    Paused,
 }
 
 impl Engine for Houdini {
@@ -42,10 +52,12 @@ impl Engine for Houdini {
             if shared.solver.effort() >= until {
                 return Ok(true);
             }
-            if guesses.survive(&system.transitions[TransitionId::new(guesses.next)], shared)? {
-                (guesses.next, guesses.kept) = ((guesses.next + 1) % system.transitions.len(), guesses.kept + 1);
-            } else {
-                guesses.kept = 0;
+            match guesses.survive(&system.transitions[TransitionId::new(guesses.next)], shared, until)? {
+                Trial::AllKept => {
+                    (guesses.next, guesses.kept) = ((guesses.next + 1) % system.transitions.len(), guesses.kept + 1);
+                }
+                Trial::SomeDropped => guesses.kept = 0,
+                Trial::Paused => return Ok(true),
             }
         }
         let facts = Term::all(guesses.all()) & Term::all(shared.facts.iter().copied());
@@ -88,8 +100,8 @@ impl Guesses {
                 hull.include(shared.samples.point(sample));
             }
         }
-        let mut guesses = Guesses { formulas: always, hull, next: 0, kept: 0 };
-        while !guesses.hold(first.formula, &[], &mut first.valuation(system), shared)? {}
+        let mut guesses = Guesses { formulas: always, hull, next: 0, kept: 0, checked: FxHashSet::default() };
+        while guesses.hold(first.formula, &[], &mut first.valuation(system), shared, u64::MAX)? != Trial::AllKept {}
         Ok(guesses)
     }
 
@@ -97,8 +109,7 @@ impl Guesses {
         self.formulas.iter().copied().chain(self.hull.equations()).collect()
     }
 
-    /// Whether `transition` keeps all guesses; if not, some are dropped.
-    fn survive(&mut self, transition: &Transition, shared: &Shared) -> Result<bool, Stop> {
+    fn survive(&mut self, transition: &Transition, shared: &Shared, until: u64) -> Result<Trial, Stop> {
         let pins: Vec<(Term, Term)> = transition.guard.conjuncts().into_iter().filter_map(pin).collect();
         let mut here = Substitution::new(pins.iter().copied());
         let known = self.all().into_iter().chain(shared.facts.iter().copied());
@@ -106,33 +117,43 @@ impl Guesses {
         let writes =
             transition.writes.iter().map(|&(cell, value)| (shared.status.system.cells[cell].var, here.apply(value)));
         let mut after = Substitution::new(pins.iter().copied().chain(writes));
-        self.hold(here.apply(transition.guard), &known, &mut after, shared)
+        self.hold(here.apply(transition.guard), &known, &mut after, shared, until)
     }
 
-    /// Whether `premise` and what is `assumed` imply each guess after `substitution`; if not, some are dropped.
+    /// Whether `premise` and what is `assumed` imply each guess after `substitution`.
     fn hold(
         &mut self,
         premise: Term,
         assumed: &[Term],
         substitution: &mut Substitution,
         shared: &Shared,
-    ) -> Result<bool, Stop> {
+        until: u64,
+    ) -> Result<Trial, Stop> {
+        let mut checked = std::mem::take(&mut self.checked);
         let given: FxHashSet<Term> = assumed.iter().copied().collect();
         let all = self.all();
         shared.solver.spend(10 + 2 * all.len());
         let mut claims: Vec<(Term, Term)> = all.into_iter().map(|guess| (guess, substitution.apply(guess))).collect();
-        claims.retain(|(_, claim)| !claim.is_true() && !given.contains(claim));
+        claims.retain(|(guess, claim)| !claim.is_true() && !given.contains(claim) && !checked.contains(guess));
         if given.contains(&Term::bool(false)) {
-            return Ok(true);
+            return Ok(Trial::AllKept);
         }
         let mut broken: Vec<Point> = vec![];
-        for (guess, claim) in claims {
+        for (at, (guess, claim)) in claims.into_iter().enumerate() {
+            if at > 0 && shared.solver.effort() >= until {
+                if !broken.is_empty() {
+                    break;
+                }
+                self.checked = checked;
+                return Ok(Trial::Paused);
+            }
             if broken.iter_mut().any(|after| after.holds(guess) == Some(false)) {
                 continue;
             }
             let Some(mut before) = known(shared.solver.witness_within(vec![premise, !claim], assumed, true))?
                 .unwrap_or(Some(Point::default()))
             else {
+                checked.insert(guess);
                 continue;
             };
             let cells = shared.status.system.cells.iter().map(|cell| cell.var);
@@ -148,7 +169,7 @@ impl Guesses {
             shared.solver.spend(10 + self.formulas.len() / 4);
             broken.push(after);
         }
-        Ok(broken.is_empty())
+        Ok(if broken.is_empty() { Trial::AllKept } else { Trial::SomeDropped })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::translate::Z3Translator;
-use super::tuning::{self, FRESH_EFFORT, INCREMENTAL_EFFORT, POLYNOMIAL_DIVISOR};
+use super::tuning::{self, EFFORT_PER_TERM, FRESH_EFFORT, INCREMENTAL_EFFORT, POLYNOMIAL_DIVISOR};
 use super::watchdog::prepared;
 use super::{Solver, watchdog};
 use crate::budget::{Obstacle, Stop, Theory};
@@ -35,7 +35,9 @@ impl Session {
         };
         let mut answer = None;
         if theory == Theory::Linear {
-            solver.spend(INCREMENTAL_EFFORT + 10 * parts.len());
+            let size = Term::subterms(parts.iter().copied()).len();
+            let is_quantified = parts.iter().any(|part| part.has_bound_variable());
+            solver.spend(if is_quantified { FRESH_EFFORT } else { INCREMENTAL_EFFORT } + EFFORT_PER_TERM * size);
             let z3 = self.incremental.take().unwrap_or_else(|| prepared(z3::Solver::new));
             z3.push();
             answer = ask(self, &z3, resources)?;

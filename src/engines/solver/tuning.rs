@@ -25,9 +25,11 @@ pub const LARGEST_IN_BITS: u128 = 1 << 62;
 
 /// For one query, where the caller has no other method to turn to.
 pub const DEFAULT_QUERY_EFFORT: u64 = 10_000_000;
-/// What a query is charged that needs a new Z3 solver, and one that uses the last one again.
+/// What a query is charged that needs a new Z3 solver or has a quantifier, and one that uses the last solver again.
+/// Z3's own count of its work would depend on the thread's earlier queries.
 pub const FRESH_EFFORT: usize = 10_000;
 pub const INCREMENTAL_EFFORT: usize = 400;
+pub const EFFORT_PER_TERM: usize = 3;
 /// Parts of Z3 do not count their work. A query that lasts this long ends the run, unless that has a time limit of its own.
 pub const LONGEST_QUERY: Duration = Duration::from_secs(60);
 /// How soon a query notices that the run has ended.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::Item;
-use crate::engines::directed::CLOSE;
+use crate::engines::directed::{CLOSE, StepKind};
 use crate::front::model::ProtocolId;
 use crate::system::formula::{Term, Valuation};
 use crate::system::lower::{Run, TransitionId, Way};
@@ -25,6 +25,8 @@ pub struct Deadlines<'a> {
     interface: &'a Interface<'a>,
     /// The copies of a timer share their items.
     ways: IndexMap<(&'a str, Timeliness), Vec<Way>>,
+    /// Each timer, with the condition that it is not ticking and the system has reacted to that.
+    timers: Vec<(&'a ObservedTimer, Term)>,
 }
 
 /// What a run shows of the timers.
@@ -52,7 +54,15 @@ impl<'a> Deadlines<'a> {
         let (project, system, net) = (interface.project, &interface.project.system, &interface.net);
         let inputs = system.transitions.ids().filter(|&id| is_input(interface, id)).collect_vec();
         let mut ways = IndexMap::<_, Vec<Way>>::new();
-        for timer in interface.timers.iter().filter(|timer| !timer.is_in_channel) {
+        let manners = interface.manners();
+        let reactions = system.transitions.entries().filter(|&(id, _)| manners[id].kind == StepKind::Reaction);
+        let reactions = reactions.map(|(_, step)| step).collect_vec();
+        let is_over = |timer: &ObservedTimer| {
+            let own = reactions.iter().filter(|step| step.guard.mentions(system.cells[timer.cell].var));
+            !timer.is_ticking & !Term::any(own.map(|step| step.close(step.guard)))
+        };
+        let timers = interface.timers.iter().filter(|it| !it.is_in_channel).map(|it| (it, is_over(it))).collect_vec();
+        for &(timer, is_over) in &timers {
             let mut add = |timeliness, step: TransitionId, condition: Term| {
                 if !(system.transitions[step].guard & condition).is_false() {
                     ways.entry((timer.name.as_str(), timeliness))
@@ -69,7 +79,7 @@ impl<'a> Deadlines<'a> {
             for &input in &inputs {
                 if is_running_at_first || starters.iter().any(|&starter| net.may_precede(system, starter, input)) {
                     add(Timeliness::Before, input, timer.is_ticking);
-                    add(Timeliness::After, input, !timer.is_ticking);
+                    add(Timeliness::After, input, is_over);
                 }
             }
             for &step in steps.iter().filter(|_| !timer.counts_up) {
@@ -77,7 +87,7 @@ impl<'a> Deadlines<'a> {
                 protocol.into_iter().for_each(|protocol| add(Timeliness::StoppedBy(protocol), step, is_stopped));
             }
         }
-        Deadlines { interface, ways }
+        Deadlines { interface, ways, timers }
     }
 
     pub fn items(&self) -> Vec<Item> {
@@ -101,7 +111,7 @@ impl<'a> Deadlines<'a> {
 
     pub fn met(&self, run: &Run) -> TimedRun {
         let (interface, mut met) = (self.interface, vec![]);
-        let timers = interface.timers.iter().filter(|timer| !timer.is_in_channel).collect_vec();
+        let (timers, ends): (Vec<_>, Vec<_>) = self.timers.iter().copied().unzip();
         if timers.is_empty() {
             return TimedRun::default();
         }
@@ -118,6 +128,12 @@ impl<'a> Deadlines<'a> {
                 Initiator::Clock(time) => Valuation { cells: &state, params: &step.params }.value(time).as_int(),
                 _ => None,
             };
+            // An input that races with the system's reaction does not come after the deadline.
+            for (fate, &is_over) in fates.iter_mut().zip(&ends).filter(|_| is_input(interface, id)) {
+                if matches!(fate, TimerFate::RanOut(_)) && Valuation::at(&state).decides(is_over) == Some(false) {
+                    *fate = TimerFate::Plain;
+                }
+            }
             interface.project.system.transitions[id].apply(&mut state, &step.params);
             now += waited.unwrap_or(0);
             for ((timer, fate), before) in timers.iter().zip(&mut fates).zip(before) {

@@ -10,6 +10,7 @@ mod infection;
 mod slips;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 pub use imitator::{Exchange, Imitator};
@@ -65,21 +66,19 @@ pub fn list(
         turns.extend(order.into_iter().zip(all.into_iter().enumerate()).map(|(turn, it)| (turn, at, it)));
     }
     turns.sort_by_key(|&(turn, at, _)| (turn, at));
-    let (mut scratch, mut made) = (project.clone(), vec![]);
-    for (_, at, (number, (description, mutation))) in turns {
-        let (protocol, steps) = protocols[at];
-        let Some(left) = lowered.checked_sub(steps.len()).filter(|_| budget.check().is_ok()) else { continue };
-        lowered = left;
-        let alterations = alterations(interface, &mut scratch, *protocol, steps, &mutation);
-        if !alterations.is_empty() {
-            let liberty = |it: &Alteration| beyond(it.transition.guard, project.system.transitions[it.id].guard);
-            let name = format!("mutant {}: {}", model.protocols[*protocol].name, shortened(description));
-            made.push((
-                (at, number),
-                Mutant { name, liberties: alterations.iter().map(liberty).collect(), alterations },
-            ));
-        }
-    }
+    turns.retain(|&(_, at, _)| lowered.checked_sub(protocols[at].1.len()).map(|left| lowered = left).is_some());
+    let make = |scratch: &mut Project, &(_, at, (number, ref mutation)): &(_, usize, (usize, (String, Mutation)))| {
+        let ((protocol, steps), (description, mutation)) = (protocols[at], mutation);
+        budget.check().ok()?;
+        let alterations = alterations(interface, scratch, *protocol, steps, mutation);
+        let liberty = |it: &Alteration| beyond(it.transition.guard, project.system.transitions[it.id].guard);
+        let name = format!("mutant {}: {}", model.protocols[*protocol].name, shortened(description));
+        let mutant = Mutant { name, liberties: alterations.iter().map(liberty).collect(), alterations };
+        (!mutant.alterations.is_empty()).then_some(((at, number), mutant))
+    };
+    let share = turns.len().div_ceil(rayon::current_num_threads()).max(1);
+    let made = turns.par_iter().with_min_len(share / 2).map_init(|| project.clone(), make).flatten();
+    let mut made: Vec<_> = made.collect();
     made.sort_by_key(|(position, _)| *position);
     let mut seen = FxHashSet::default();
     let is_new = |mutant: &Mutant| {
@@ -98,10 +97,10 @@ fn beyond(guard: Term, original: Term) -> Term {
     guard & !Term::all(original.conjuncts().into_iter().filter(|part| !own.contains(part)))
 }
 
-fn shortened(description: String) -> String {
+fn shortened(description: &str) -> String {
     match description.char_indices().nth(LONGEST_DESCRIPTION) {
         Some((end, _)) => format!("{}..", &description[..end]),
-        None => description,
+        None => description.into(),
     }
 }
 

@@ -9,9 +9,9 @@ use itertools::Itertools;
 use super::Options;
 use super::plan::{Candidate, Planner};
 use super::safety::Simulators;
-use super::tuning::{DEAR_STEP, GLIMPSE, MAX_BROAD_FAILURES, WANDERING};
+use super::tuning::{GLIMPSE, MAX_BROAD_FAILURES, WANDERING};
 use crate::budget::Budget;
-use crate::engines::directed::{Tactic, Walker, step_effort};
+use crate::engines::directed::{Tactic, Walker, is_better_walked, step_effort};
 use crate::engines::explore::{Answer, Purpose};
 use crate::engines::regression::Regression;
 use crate::front::model::Id;
@@ -58,7 +58,7 @@ pub fn settle(
         gaps,
     };
     covering.close_cut_off();
-    if step_effort(&simulators.open.system) > DEAR_STEP {
+    if is_better_walked(&simulators.open.system) {
         covering.wander();
         covering.planner.open.ones().collect_vec().into_iter().for_each(|item| _ = covering.refute(item));
         covering.ask(&coverage::bounded(covering.budget).within_effort(GLIMPSE));

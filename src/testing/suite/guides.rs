@@ -7,9 +7,9 @@ use std::borrow::Cow;
 use itertools::Itertools;
 
 use super::finish::Finisher;
-use super::tuning::{DEAR_STEP, GUIDE_WANDERING, WAYS_PER_WAYPOINT};
+use super::tuning::{GUIDE_WANDERING, WAYS_PER_WAYPOINT};
 use super::{Options, safety};
-use crate::engines::directed::{Chooser, Simulator, Tactic, Walker, step_effort};
+use crate::engines::directed::{Chooser, Simulator, Tactic, Walker, is_better_walked, step_effort};
 use crate::engines::explore::{self, Answer, Purpose};
 use crate::front::model::{Guide, NodeKind, Waypoint};
 use crate::system::control::{Passage, Via};
@@ -59,10 +59,11 @@ impl<'p> Guided<'p> {
     /// A run that follows the guide and goes on to the end points; else how far runs get, and why no further.
     pub fn follow(&self, interface: &Interface, options: &Options) -> Result<Run, Gap> {
         let wander = || Some(Cursor::along(&self.simulator.system, &self.wander(interface, options.seed)?));
-        let found = match step_effort(&self.project.system) > DEAR_STEP {
+        let found = match is_better_walked(&self.project.system) {
             true => wander().or_else(|| self.search()),
             false => self.search(),
         };
+        tracing::debug!(self.guide.name, is_found = found.is_some(), "followed a guide");
         let mut cursor = match found {
             Some(cursor) => cursor,
             None => Cursor::along(&self.simulator.system, &self.decide(&options.search)?),

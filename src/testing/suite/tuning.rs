@@ -10,8 +10,6 @@ pub const GLIMPSE: u64 = 400_000;
 /// After so many broad searches in vain, the remaining items are most likely unreachable, and go to the engines.
 pub const MAX_BROAD_FAILURES: usize = 12;
 
-/// Where a step takes more effort than this, a directed search is so dear that random walks come first.
-pub const DEAR_STEP: u64 = 12;
 /// The effort that random walks may take in vain, for the open items and for one guide.
 pub const WANDERING: u64 = 400_000;
 pub const GUIDE_WANDERING: u64 = 2_000_000;

@@ -29,7 +29,7 @@ use super::{Engine, Shared};
 use crate::budget::Stop;
 use crate::engines::explore::Purpose;
 use crate::engines::solver::known;
-use crate::system::formula::{Term, Valuation};
+use crate::system::formula::{Term, Valuation, skolemize};
 use crate::system::lower::{Run, Way};
 
 #[derive(Default)]
@@ -94,7 +94,8 @@ impl FrameSearch {
     fn new(Shared { status, solver, .. }: &Shared) -> Result<FrameSearch, Stop> {
         let mut steps = Steps::new(status.system);
         let mut goals = |target: usize| {
-            let goal = |way: Way| Goal { way, condition: steps.condition(way.condition, solver) };
+            let goal =
+                |way: Way| Goal { way, condition: steps.condition(skolemize(way.condition, &mut |all| all), solver) };
             (target, status.ways(target).into_iter().map(goal).collect())
         };
         let goals: Vec<(usize, Vec<Goal>)> = status.open().into_iter().map(&mut goals).collect();

@@ -20,9 +20,9 @@ use crate::budget::{Budget, Stop};
 /// Narrower states gain too little for the time that two more look-ups take.
 const LEAST_SPLIT_WORDS: usize = 4;
 /// States are split once they take this much memory, if their halves then take at most this part of it.
-/// A debug build splits early, so that tests do.
+/// A debug build splits early and whatever the gain, so that tests do.
 const SPLIT_BYTES: usize = if cfg!(debug_assertions) { 1 << 17 } else { 24 << 20 };
-const SPLIT_GAIN: usize = 3;
+const SPLIT_GAIN: usize = if cfg!(debug_assertions) { 0 } else { 3 };
 /// The words of the states by which the place for the split is chosen.
 const SAMPLE_WORDS: usize = 1 << 18;
 

@@ -59,7 +59,9 @@ impl Untimed {
     fn take_window(&mut self, id: TransitionId) -> Option<Term> {
         let step = &self.system.transitions[id];
         let is_deferred = step.timing == Timing::Deferrable && step.optional && step.params.is_empty();
-        let (cell, _) = *step.writes.iter().exactly_one().ok().filter(|write| write.1 == Term::int(0))?;
+        // A place in a channel is written only if it has a message, which the guard sees to.
+        let is_zero = |value: Term| (step.guard & !value.equals(Term::int(0))).is_false();
+        let (cell, _) = *step.writes.iter().exactly_one().ok().filter(|write| is_zero(write.1))?;
         let var = Some(self.system.cells[cell].var).filter(|_| is_deferred && self.timers.contains(&cell))?;
         let parts = step.guard.conjuncts();
         let (at, most) = parts.iter().enumerate().find_map(|(at, &part)| Some((at, upper_bound(part, var)?)))?;
