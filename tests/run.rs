@@ -179,6 +179,15 @@ fn windows_delays_and_losses_are_judged_by_their_bounds() {
 }
 
 #[test]
+fn an_unhandled_input_is_tried_at_the_limits_of_the_steps_that_take_it() {
+    let (model, simulator) = (repository("benches/seeded/pager.ucm"), repository("benches/seeded/pager.py"));
+    let adapter = format!("python3 -B '{}' room_400", simulator.display());
+    let args = ["run", model.to_str().unwrap(), "--adapter", &adapter, "--online", "--steps", "10000"];
+    let output = Sandbox::new().run(&args);
+    assert!(output.code == 1 && output.stdout.contains(", 400)"), "{output:?}");
+}
+
+#[test]
 fn a_skeleton_runs_whatever_the_names_are() {
     let sandbox = Sandbox::new();
     sandbox.write("m.ucm", "actor A component B map M { start s -> do p(class: bool) by B { A -> B: `a \"b\"`(class); B -> A: c } -> end e }");

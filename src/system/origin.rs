@@ -1,7 +1,7 @@
 //! What a transition is in the model's terms: its move, its protocol, its messages and the time that it takes.
 
 use super::control::Move;
-use super::formula::{Term, Valuation};
+use super::formula::Term;
 use super::lower::{Project, Scope, TransitionId};
 use crate::front::model::{Arm, Message, ProtocolId};
 
@@ -44,10 +44,13 @@ pub fn takes_arm(project: &Project, arm: &Arm, id: TransitionId) -> Term {
     Term::any(arm.conditions.iter().map(|condition| project.taken(Some(condition), id, 0)))
 }
 
-/// The requirements of the transition's protocol, and of the arms that it is sure to take with these values.
-pub fn requirements_of<'p>(project: &'p Project, id: TransitionId, before: Valuation) -> Vec<&'p String> {
+/// The requirements of the transition's protocol and of its arms, each with the condition that the step implements it.
+pub fn requirements_of(project: &Project, id: TransitionId) -> Vec<(String, Term)> {
     let Some(protocol) = protocol_of(project, id).map(|it| &project.model.protocols[it]) else { return vec![] };
-    let arms = protocol.arms.iter().filter(|arm| !arm.requirements.is_empty());
-    let arms = arms.filter(|arm| before.value(takes_arm(project, arm, id)).is_true());
-    protocol.requirements.iter().chain(arms.flat_map(|arm| &arm.requirements)).collect()
+    let mut requirements: Vec<_> = protocol.requirements.iter().map(|name| (name.clone(), Term::bool(true))).collect();
+    for arm in protocol.arms.iter().filter(|arm| !arm.requirements.is_empty()) {
+        let is_taken = takes_arm(project, arm, id);
+        requirements.extend(arm.requirements.iter().map(|name| (name.clone(), is_taken)));
+    }
+    requirements
 }

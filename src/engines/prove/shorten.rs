@@ -3,14 +3,21 @@
 use super::symbolic::{SymbolicState, run_along};
 use super::tuning::{LONGEST_SHORTENED, SHORTENINGS_OF_A_VIOLATION, SHORTENINGS_OTHERWISE};
 use crate::budget::Stop;
+use crate::engines::directed::is_better_walked;
 use crate::engines::explore::Purpose;
+use crate::engines::explore::concrete::to_causes;
 use crate::engines::solver::{Solver, known};
 use crate::system::control::PlaceId;
-use crate::system::lower::{Role, Run, System, TransitionId, Way};
+use crate::system::lower::{Role, Run, System, Target, TransitionId, Way};
 
 /// A run that meets `way` as `run` does, without the rounds and last steps of tokens that it can do without.
 /// Its values are chosen anew, so they are small.
-pub fn shorten(system: &System, run: Run, way: Way, purpose: Purpose, solver: &Solver) -> Result<Run, Stop> {
+pub fn shorten(system: &System, mut run: Run, way: Way, purpose: Purpose, solver: &Solver) -> Result<Run, Stop> {
+    // With large steps, solving each of many runs anew takes far longer than finding it did.
+    if purpose != Purpose::Violation && is_better_walked(system) {
+        to_causes(system, &Target::Any(vec![way]), &mut run);
+        return Ok(run);
+    }
     let mut path: Vec<TransitionId> = run.steps.iter().map(|step| step.transition).collect();
     path.truncate(path.len() - usize::from(way.step.is_some()));
     if path.len() > LONGEST_SHORTENED {

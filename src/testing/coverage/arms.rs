@@ -6,7 +6,8 @@ use super::{Item, plain};
 use crate::front::model::{Arm, ProtocolId, Table};
 use crate::system::formula::Valuation;
 use crate::system::lower::{Project, Run, TransitionId, Way};
-use crate::system::origin::{requirements_of, takes_arm};
+use crate::system::origin::takes_arm;
+use crate::testing::ioco::Interface;
 
 /// One for each arm, given the `steps` in which each protocol applies.
 pub fn items(project: &Project, steps: &Table<ProtocolId, Vec<TransitionId>>) -> Vec<Item> {
@@ -30,11 +31,11 @@ pub fn implementing(project: &Project, protocol: ProtocolId, steps: &[Transition
 }
 
 /// The requirements of the protocols that a run applies and of the arms that it takes, in order.
-pub fn requirements_met(project: &Project, run: &Run) -> Vec<String> {
+pub fn requirements_met(interface: &Interface, run: &Run) -> Vec<String> {
     let (mut state, mut met) = (run.initial.clone(), vec![]);
     for step in &run.steps {
-        met.extend(requirements_of(project, step.transition, Valuation { cells: &state, params: &step.params }));
-        project.system.transitions[step.transition].apply(&mut state, &step.params);
+        met.extend(interface.requirements(step.transition, Valuation { cells: &state, params: &step.params }));
+        interface.project.system.transitions[step.transition].apply(&mut state, &step.params);
     }
     met.into_iter().unique().cloned().collect()
 }

@@ -18,7 +18,7 @@ use crate::system::footprint::cone;
 use crate::system::formula::{CellId, Name, Sort, Substitution, Term, Valuation, pin};
 use crate::system::lower::{Param, Project, Transition, TransitionId};
 use crate::system::net::Net;
-use crate::system::origin::messages;
+use crate::system::origin::{messages, requirements_of};
 use crate::testing::causality::Causality;
 
 /// A project as one observer sees it.
@@ -28,6 +28,7 @@ pub struct Interface<'a> {
     pub timers: Vec<ObservedTimer>,
     observer: &'a dyn Observer,
     appearances: Table<TransitionId, OnceLock<Appearance>>,
+    requirements: Table<TransitionId, OnceLock<Vec<(String, Term)>>>,
     relevance: OnceLock<Relevance>,
     takers: OnceLock<FxHashMap<Arc<Route>, Vec<TransitionId>>>,
     /// The names of the arguments of each message, by its name and their number.
@@ -202,6 +203,7 @@ impl<'a> Interface<'a> {
             observer,
             fields,
             appearances,
+            requirements: project.system.transitions.iter().map(|_| OnceLock::new()).collect(),
             relevance: OnceLock::new(),
             takers: OnceLock::new(),
         }
@@ -209,6 +211,12 @@ impl<'a> Interface<'a> {
 
     pub fn appearance(&self, id: TransitionId) -> &Appearance {
         self.appearances[id].get_or_init(|| self.appearance_in(self.project, id))
+    }
+
+    /// Those that the step is sure to implement with these values.
+    pub fn requirements(&self, id: TransitionId, before: Valuation) -> Vec<&String> {
+        let all = self.requirements[id].get_or_init(|| requirements_of(self.project, id));
+        all.iter().filter(|&&(_, condition)| before.value(condition).is_true()).map(|(name, _)| name).collect()
     }
 
     /// What the step looks like in a project that differs from this one only in what some protocols do.

@@ -9,7 +9,6 @@ use crate::engines::trace::duration;
 use crate::front::model::Type;
 use crate::system::formula::Term;
 use crate::system::lower::{TransitionId, leaves};
-use crate::system::origin::requirements_of;
 
 /// The most messages that are named as what the model allows instead.
 const MAX_NAMED: usize = 8;
@@ -153,12 +152,11 @@ impl<'a> Oracle<'a> {
             millis => format!("{} after {}", shown(signal, state), duration(millis as u64)),
         };
         let allowed = outlook.outputs.iter().map(show).unique().take(MAX_NAMED).collect();
-        let project = self.interface.project;
         let silent = outlook.quiescent.iter().filter(|_| outlook.outputs.is_empty());
         let states = outlook.outputs.iter().map(|(_, state)| state).chain(silent);
         let takes_input = |id: TransitionId| self.interface.appearance(id).inputs().next().is_some();
         let steps = states.flat_map(|state| state.trail.steps().take_while_inclusive(|&(id, _)| !takes_input(id)));
-        let requirements = steps.flat_map(|(id, before)| requirements_of(project, id, before)).unique().cloned();
+        let requirements = steps.flat_map(|(id, before)| self.interface.requirements(id, before)).unique().cloned();
         let expectation = Expectation { allowed, requirements: requirements.collect() };
         if self.is_undefined || outlook.refuses {
             Objection::Unspecified(expectation)

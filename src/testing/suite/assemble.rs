@@ -103,7 +103,7 @@ pub(super) fn assemble(
         };
         let setup = read.into_iter().chain(tree.read).sorted().map(|attribute| &model.attributes[attribute].name);
         let test = Test {
-            requirements: requirements_met(project, &run),
+            requirements: requirements_met(interface, &run),
             setup: setup.filter_map(|name| Some((name.clone(), trace.initial.get(name)?.clone()))).collect(),
             complete: is_complete(project, &Cursor::along(&project.system, &run).state),
             violation: simulators.violation(&run),

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Options;
 use super::plan::{Candidate, Planner};
 use super::safety::Simulators;
-use super::tuning::{GLIMPSE, MAX_BROAD_FAILURES, WANDERING};
+use super::tuning::{GLIMPSE, LONG_LOOK, MAX_BROAD_FAILURES, WANDERING};
 use crate::budget::Budget;
 use crate::engines::directed::{Tactic, Walker, is_better_walked, step_effort};
 use crate::engines::explore::{Answer, Purpose};
@@ -61,7 +61,9 @@ pub fn settle(
     if is_better_walked(&simulators.open.system) {
         covering.wander();
         covering.planner.open.ones().collect_vec().into_iter().for_each(|item| _ = covering.refute(item));
-        covering.ask(&coverage::bounded(covering.budget).within_effort(GLIMPSE));
+        // The few items that walks miss are mostly too hard for the directed search as well.
+        let are_few = covering.planner.open.count_ones(..) <= MAX_BROAD_FAILURES;
+        covering.ask(&coverage::bounded(covering.budget).within_effort(if are_few { LONG_LOOK } else { GLIMPSE }));
         covering.search(Tactic::STEADY, MAX_BROAD_FAILURES);
     } else {
         covering.search(Tactic::STEADY, usize::MAX);

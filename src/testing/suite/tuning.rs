@@ -7,6 +7,8 @@ use std::time::Duration;
 /// The effort for a first question to the engines, before the broad searches, which cost most where there is nothing
 /// to find. It is worth about 0.4 s.
 pub const GLIMPSE: u64 = 400_000;
+/// The same where random walks have left only a few items.
+pub const LONG_LOOK: u64 = 3_000_000;
 /// After so many broad searches in vain, the remaining items are most likely unreachable, and go to the engines.
 pub const MAX_BROAD_FAILURES: usize = 12;
 

@@ -23,7 +23,7 @@ mod zones;
 
 pub use graph::{Components, Edge, StateGraph, StateId};
 pub use hunt::{Haul, Hunt};
-pub use reduce::Reductions;
+pub use reduce::{Reductions, to_causes};
 pub use stepper::Progress;
 pub use stubborn::StubbornSearch;
 pub use zones::{TimedRun, ZoneSearch};
