@@ -110,42 +110,17 @@ pub fn probe(
     prober.open.extend((0..count).filter(|&at| options.is_to_cover(at)));
     let observable = observable_cells(interface);
     prober.close_harmless(&observable);
-    tracing::debug!(
-        work = prober.walker.work(),
-        open = prober.open.count_ones(..),
-        probes = prober.probes.len(),
-        "listed the objectives"
-    );
+    prober.log("listed the objectives");
     let credits = prober.credit(earlier, steps / EARLIER_SHARE);
-    tracing::debug!(
-        work = prober.walker.work(),
-        open = prober.open.count_ones(..),
-        probes = prober.probes.len(),
-        "measured the earlier tests"
-    );
+    prober.log("measured the earlier tests");
     prober.explore(steps);
-    tracing::debug!(
-        work = prober.walker.work(),
-        open = prober.open.count_ones(..),
-        probes = prober.probes.len(),
-        "walked"
-    );
+    prober.log("walked");
     for witness in prober.ask(&observable, options) {
         prober.retrace(&witness);
     }
-    tracing::debug!(
-        work = prober.walker.work(),
-        open = prober.open.count_ones(..),
-        probes = prober.probes.len(),
-        "asked the engines"
-    );
+    prober.log("asked the engines");
     prober.explore(prober.walker.work() + steps / EARLIER_SHARE);
-    tracing::debug!(
-        work = prober.walker.work(),
-        open = prober.open.count_ones(..),
-        probes = prober.probes.len(),
-        "walked again"
-    );
+    prober.log("walked again");
     let probes = fewest(prober.probes, &credits);
     let outcomes = objectives.all.iter().zip(prober.gaps).enumerate();
     let objectives =
@@ -162,6 +137,10 @@ fn fewest(probes: Vec<Probe>, credits: &[Vec<usize>]) -> Vec<Probe> {
 }
 
 impl Prober<'_> {
+    fn log(&self, stage: &str) {
+        tracing::debug!(work = self.walker.work(), open = self.open.count_ones(..), probes = self.probes.len(), stage);
+    }
+
     fn close(&mut self, objective: usize, gap: Option<Gap>) {
         self.open.remove(objective);
         self.gaps[objective] = gap;
