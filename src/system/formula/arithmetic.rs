@@ -30,11 +30,11 @@ impl Linear {
 
     /// `self + factor · other`.
     pub fn plus(mut self, factor: &Number, other: &Linear) -> Linear {
-        self.constant += factor * &other.constant;
+        self.constant += product(factor, &other.constant);
         for (term, coefficient) in &other.terms {
             match self.terms.binary_search_by(|(known, _)| known.cmp(term)) {
-                Ok(at) => self.terms[at].1 += factor * coefficient,
-                Err(at) => self.terms.insert(at, (*term, factor * coefficient)),
+                Ok(at) => self.terms[at].1 += product(factor, coefficient),
+                Err(at) => self.terms.insert(at, (*term, product(factor, coefficient))),
             }
         }
         self.terms.retain(|(_, coefficient)| !coefficient.is_zero());
@@ -55,6 +55,11 @@ impl Linear {
             }
         }
     }
+}
+
+/// Multiplying fractions takes two greatest common divisors, which whole numbers do without.
+fn product(a: &Number, b: &Number) -> Number {
+    if a.is_int() && b.is_int() { (a.numerator() * b.numerator()).into() } else { a * b }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -180,9 +185,11 @@ fn compare(left: Term, relation: Comparator, right: Term) -> Term {
         first.clone()
     } else {
         let common = sum.terms.iter().map(|(_, factor)| factor.numerator().unsigned_abs()).reduce(Gcd::gcd);
-        Number::from(common.unwrap_or_default()) * if flipped { Number::NEG_ONE } else { Number::ONE }
+        let common = Number::from(common.unwrap_or_default());
+        if flipped { -common } else { common }
     };
-    let (subject, limit) = (sum.scaled(&(Number::ONE / &unit)).term(sort), limit / unit);
+    let (sum, limit) = if unit.is_one() { (sum, limit) } else { (sum.scaled(&(Number::ONE / &unit)), limit / unit) };
+    let subject = sum.term(sort);
     match (relation, flipped) {
         (Comparator::AtMost, true) => !atom(subject, Comparator::Below, limit),
         (Comparator::Below, true) => !atom(subject, Comparator::AtMost, limit),
